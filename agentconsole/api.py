@@ -22,12 +22,19 @@ import orgs.api
 import platforms.rooms.api
 import sessions.api
 import sessions.skills.api
+import triggers.actions.api
+import triggers.checks.api
 import triggers.gates.api
 import triggers.judgements.api
+import triggers.meetings.api
+import triggers.responsibilities.api
+import triggers.results.api
 import triggers.schedules.api
 import triggers.usage.api
 import triggers.webhooks.api
 from agentconsole import agent_access
+from agentconsole.config import api as config_api
+from agentconsole.jobs import api as jobs_api
 from core import pages
 from core.errors import Refusal
 from orgs.access import ApiRequest
@@ -89,6 +96,13 @@ for app in (
     triggers.judgements.api,
     triggers.gates.api,
     triggers.usage.api,
+    triggers.checks.api,
+    triggers.results.api,
+    triggers.actions.api,
+    triggers.responsibilities.api,
+    triggers.meetings.api,
+    config_api,
+    jobs_api,
     agent_access,
     orgs.api,
 ):

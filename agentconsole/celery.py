@@ -23,7 +23,12 @@ from platforms.linear import moves
 from sessions import tasks as session_tasks
 from sessions.skills import tasks as dispatch_tasks
 from triggers import tasks as run_tasks
+from triggers.actions import tasks as action_tasks
+from triggers.checks import tasks as check_tasks
 from triggers.judgements import tasks as judgement_tasks
+from triggers.meetings import tasks as meeting_tasks
+from triggers.responsibilities import tasks as responsibility_tasks
+from triggers.results import tasks as result_tasks
 from triggers.schedules import tasks as schedule_tasks
 from triggers.usage import tasks as usage_tasks
 from triggers.webhooks import tasks as webhook_tasks
@@ -69,6 +74,11 @@ app.conf.update(
             *judgement_tasks.PERIODIC,
             *usage_tasks.PERIODIC,
             *repository_tasks.PERIODIC,
+            *check_tasks.PERIODIC,
+            *result_tasks.PERIODIC,
+            *action_tasks.PERIODIC,
+            *responsibility_tasks.PERIODIC,
+            *meeting_tasks.PERIODIC,
         )
     },
 )

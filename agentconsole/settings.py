@@ -72,6 +72,12 @@ INSTALLED_APPS = [
     "triggers.judgements",
     "triggers.gates",
     "triggers.usage",
+    "triggers.checks",
+    "triggers.results",
+    "triggers.actions",
+    "triggers.responsibilities",
+    "triggers.meetings",
+    "agentconsole.config",
 ]
 MIDDLEWARE = [
     "agentconsole.health.middleware",

@@ -46,6 +46,13 @@ console: list[URLPattern | URLResolver] = [
     path("", include("triggers.judgements.urls")),
     path("", include("triggers.gates.urls")),
     path("", include("triggers.usage.urls")),
+    path("", include("triggers.checks.urls")),
+    path("", include("triggers.results.urls")),
+    path("", include("triggers.actions.urls")),
+    path("", include("triggers.responsibilities.urls")),
+    path("", include("triggers.meetings.urls")),
+    path("", include("agentconsole.config.urls")),
+    path("", include("agentconsole.jobs.urls")),
 ]
 
 urlpatterns = [

@@ -23,6 +23,10 @@ async def run(session: Session, errand: wire.Errand, limits: wire.Limits) -> wir
                     ended.text = await _check_out(session, workspace, errand, name, limits)
                 case wire.Commit(message=message):
                     ended = await commits.make(workspace, sandbox, errand, message, session.masker)
+                case wire.CommitFile(path=path, text=text, message=message):
+                    await _make_worktree(session, workspace, errand.session)
+                    commits.add_file(workspace, path, text)
+                    ended = await commits.make(workspace, sandbox, errand, message, session.masker)
                 case wire.PushCommit():
                     ended.text = await commits.push(workspace, sandbox, errand, errand.task)
     except Exception as error:
@@ -33,13 +37,17 @@ async def run(session: Session, errand: wire.Errand, limits: wire.Limits) -> wir
     return ended
 
 
+async def _make_worktree(session: Session, workspace: Workspace, spec: wire.SessionSpec) -> None:
+    # A new clone would replace the folder that a running sandbox has mounted.
+    if not (workspace.worktree.is_dir() and (session.process or session.lock.locked())):
+        await session.prepare(workspace, spec)
+
+
 async def _check_out(
     session: Session, workspace: Workspace, errand: wire.Errand, title: str, limits: wire.Limits
 ) -> str:
     spec, repository = errand.session, errand.repository
-    # A new clone would replace the folder that a running sandbox has mounted.
-    if not (workspace.worktree.is_dir() and (session.process or session.lock.locked())):
-        await session.prepare(workspace, spec)
+    await _make_worktree(session, workspace, spec)
     if worktree_name(repository) == workspace.worktree.name:
         return f"{title} is this session's own repository. Its worktree is {workspace.worktree}."
     name = workspace.clone_of(repository)

@@ -73,7 +73,9 @@ def carry_on(transcript: Transcript, call: Call, step: Callable[[], None]) -> No
 
 
 def send_errand(
-    transcript: Transcript, call: Call, task: wire.CheckOut | wire.Commit | wire.PushCommit
+    transcript: Transcript,
+    call: Call,
+    task: wire.CheckOut | wire.Commit | wire.CommitFile | wire.PushCommit,
 ) -> None:
     call.errand, call.errand_key = task.model_dump(), new_id()
     call.save(update_fields=["errand", "errand_key"])

@@ -42,6 +42,15 @@ async def _keep(taken: snapshot.Snapshot, commit: str, store: Path, checkout: Ch
     await git(store, "fetch", *options, "--", str(taken.folder), f"kept:refs/kept/{commit}")
 
 
+def add_file(workspace: Workspace, path: str, text: str) -> None:
+    relative, data = f"{workspace.worktree.name}/{path}", text.encode()
+    folder, name = os.path.split(relative)
+    is_there = name in files.names(workspace.root, folder)
+    if is_there and files.read_file(workspace.root, relative, len(data)) != data:
+        raise Failed("tool", f"The repository has another {path} already.", "Use another name.")
+    files.write_file(workspace.root, relative, data, 0o644)
+
+
 async def make(
     workspace: Workspace, sandbox: Sandbox, errand: wire.Errand, message: str, masker: Masker
 ) -> wire.ErrandEnded:

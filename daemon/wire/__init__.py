@@ -23,6 +23,10 @@ GATEWAY_NAME = "agentconsole"
 
 # In a hello's abilities: the daemon honours a session's `revision` and `is_untrusted`.
 REVISIONS = "revisions"
+# It honours `is_read_only`.
+READ_ONLY = "read_only"
+# It knows the errand `commit_file`.
+COMMIT_FILE = "commit_file"
 
 MAX_FRAME_BYTES = 8 * 1024 * 1024
 MAX_FILE_BYTES = 25 * 1024 * 1024
@@ -112,6 +116,8 @@ class SessionSpec(BaseModel):
     revision: Revision | None = None
     # Its code is an outsider's. It needs the sandbox, and shares no folder with other sessions.
     is_untrusted: bool = False
+    # It may only look. It needs the sandbox, in which its worktree cannot be written.
+    is_read_only: bool = False
     # Where Git and `gh` in its sandbox get tokens to read with, each as scheme and host.
     token_hosts: list[str] = []
     masked: list[str] = Field([], repr=False)  # Such tokens that it has had.
@@ -310,6 +316,15 @@ class Commit(BaseModel):
     message: Inline
 
 
+class CommitFile(BaseModel):
+    """Adds a file to the session's own worktree, then does as `commit`. It replaces no file."""
+
+    type: Literal["commit_file"] = "commit_file"
+    path: Label
+    text: str
+    message: Inline
+
+
 class PushCommit(BaseModel):
     """Pushes just this commit, whatever the worktree holds by now. Never forced."""
 
@@ -328,7 +343,7 @@ class Errand(BaseModel):
     id: Id
     session: SessionSpec
     repository: RepositorySpec  # The session's own, or one that it checks out.
-    task: Annotated[CheckOut | Commit | PushCommit, Field(discriminator="type")]
+    task: Annotated[CheckOut | Commit | CommitFile | PushCommit, Field(discriminator="type")]
 
 
 ToDaemon = (

@@ -51,6 +51,9 @@ class Session(models.Model):
     revision = models.ForeignKey(Revision, models.RESTRICT, null=True, related_name="+")
     # For its whole life it works on an outsider's code, without secrets; see reach.py.
     is_untrusted = models.BooleanField(default=False)
+    # For its whole life it only looks: no secrets, and nothing written, posted or pushed.
+    is_read_only = models.BooleanField(default=False)
+    has_demands = models.BooleanField(default=False)  # False spares a query for checked results.
     has_borrowed = models.BooleanField(default=False)  # False spares a query for its loans.
     # A rule's choice. With no runtime here, it has its agent's and its model.
     runtime = models.CharField(max_length=100, blank=True)

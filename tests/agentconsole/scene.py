@@ -21,6 +21,7 @@ from platforms.models import HeldReply
 from platforms.rooms import guests, rooms, talk
 from sessions import files
 from sessions.models import Call
+from tests.agentconsole import config_scene, jobs_scene
 from tests.computers.conftest import Kiosk
 from tests.knowledge.library_scene import fill_library
 from tests.knowledge.memory_scene import fill_memory
@@ -28,8 +29,13 @@ from tests.platforms import repository_triggers_scene
 from tests.skills.scene import shelve_skills
 from tests.team import Reporter, last_turn, woken
 from tests.triggers import (
+    actions_scene,
+    checks_scene,
     gates_scene,
     judgements_scene,
+    meetings_scene,
+    responsibilities_scene,
+    results_scene,
     schedules_scene,
     usage_scene,
     webhooks_scene,
@@ -37,6 +43,20 @@ from tests.triggers import (
 
 # In what was said in `ops`, in `war-room` and in the member's direct session, and nowhere else.
 PRIVATE = "secret plan"
+SCENES = (
+    schedules_scene,
+    webhooks_scene,
+    judgements_scene,
+    gates_scene,
+    usage_scene,
+    checks_scene,
+    results_scene,
+    actions_scene,
+    responsibilities_scene,
+    meetings_scene,
+    config_scene,
+    jobs_scene,
+)
 
 
 def set_scene(team, connect):
@@ -57,7 +77,7 @@ def set_scene(team, connect):
     values |= talk_in_chats(team, connect("telegram"))
     values |= talk_in_rooms(team)
     values |= fill_memory(team, PRIVATE, values["direct"])
-    for scene in (schedules_scene, webhooks_scene, judgements_scene, gates_scene, usage_scene):
+    for scene in SCENES:
         values |= scene.fill(team, PRIVATE, values)
     return (
         values

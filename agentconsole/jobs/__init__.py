@@ -1,0 +1,1 @@
+"""The standing jobs that “New agent” offers."""

@@ -1,0 +1,1 @@
+"""Common requests as buttons and small forms."""

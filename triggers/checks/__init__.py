@@ -1,0 +1,1 @@
+"""What a result must pass, and the agent's way to hand one in."""

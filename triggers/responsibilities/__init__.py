@@ -1,0 +1,1 @@
+"""What an agent looks after unasked, able only to read and to propose."""

@@ -1,0 +1,1 @@
+"""What follows a result that has passed: a second opinion, a person, the way on."""
