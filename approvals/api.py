@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from agents import agents
 from approvals import notifications, requests, rules
-from approvals.models import Approval, Notification, Rule
+from approvals.listing import paged_together
+from approvals.models import Approval, Notification, Proposal, Rule
+from approvals.proposals import decisions, limits
 from approvals.questions import api as questions
 from core.api import Body, Page, Paging, paged
 from daemon import wire
@@ -16,6 +18,13 @@ from sessions import files
 
 router = Router(tags=["Approvals"])
 router.add_router("", questions.router)
+
+
+class ProposedWorkOut(BaseModel):
+    reason: str
+    task: str
+    session: str | None = Field(description="The one that proposed it.")
+    work_session: str | None = Field(description="The one that its approval started.")
 
 
 class ApprovalOut(BaseModel):
@@ -30,6 +39,7 @@ class ApprovalOut(BaseModel):
     reason: str
     created_at: datetime
     expires_at: datetime
+    proposal: ProposedWorkOut | None = Field(None, description="Set if it is a proposal.")
 
 
 class DecisionIn(Body):
@@ -37,9 +47,34 @@ class DecisionIn(Body):
     reason: str = Field("", description="With `deny`, the agent is told it.")
 
 
-def show_approval(approval: Approval) -> ApprovalOut:
+def show_proposal(proposal: Proposal) -> ApprovalOut:
+    decided = {"allowed": Approval.Decision.ALLOW_ONCE, "denied": Approval.Decision.DENY}
+    return ApprovalOut(
+        id=proposal.pk,
+        agent=proposal.agent.name,
+        title=proposal.title,
+        operation=wire.Operation(title=proposal.title, tool="propose", input=proposal.task),
+        suggested_rules=[],
+        state=Approval.State(proposal.state),
+        decision=decided.get(proposal.state, ""),
+        decided_by=proposal.decided_by.email if proposal.decided_by else None,
+        reason=proposal.comment,
+        created_at=proposal.created_at,
+        expires_at=proposal.expires_at,
+        proposal=ProposedWorkOut(
+            reason=proposal.reason,
+            task=proposal.task,
+            session=proposal.session_id,
+            work_session=proposal.work_id,
+        ),
+    )
+
+
+def show_approval(approval: Approval | Proposal) -> ApprovalOut:
+    if isinstance(approval, Proposal):
+        return show_proposal(approval)
     return ApprovalOut.model_validate(
-        {name: getattr(approval, name) for name in ApprovalOut.model_fields}
+        {name: getattr(approval, name) for name in ApprovalOut.model_fields if name != "proposal"}
         | {
             "agent": approval.agent.name,
             "decided_by": approval.decided_by.email if approval.decided_by else None,
@@ -51,14 +86,20 @@ def show_approval(approval: Approval) -> ApprovalOut:
 def list_approvals(
     request: ApiRequest, paging: Query[Paging], state: Approval.State | None = None
 ) -> Page[ApprovalOut]:
-    """The requests put to people, for agents that the caller edits."""
-    rows = Approval.objects.decidable_by(request.auth).filter(automatic=False)
-    rows = rows.filter(state=state) if state else rows
-    return paged(rows.select_related("agent", "decided_by"), paging, show_approval)
+    """The requests and proposals put to people, for agents that the caller edits."""
+    asked = Approval.objects.decidable_by(request.auth).filter(automatic=False)
+    proposed = Proposal.objects.decidable_by(request.auth)
+    wanted = {"state": state} if state else {}
+    both = [
+        rows.filter(**wanted).select_related("agent", "decided_by") for rows in (asked, proposed)
+    ]
+    return paged_together(both, paging, show_approval)
 
 
 @router.get("approvals/{id}", response=ApprovalOut)
 def get_approval(request: ApiRequest, id: str) -> ApprovalOut:
+    if decisions.is_proposal(id):
+        return show_proposal(decisions.access_proposal(request.auth, id))
     return show_approval(requests.access_approval(request.auth, id))
 
 
@@ -70,8 +111,32 @@ def get_whole_operation(request: ApiRequest, id: str) -> HttpResponseBase:
 
 @router.post("approvals/{id}/decision", response=ApprovalOut)
 def decide(request: ApiRequest, id: str, body: DecisionIn) -> ApprovalOut:
-    """409 once decided. `allow_always` also adds the `suggested_rules`."""
+    """409 once decided. `allow_always` also adds the `suggested_rules`.
+
+    A proposal takes `allow_once`, which starts its work, or `deny`.
+    """
+    if decisions.is_proposal(id):
+        return show_proposal(decisions.decide(request.auth, id, body.decision, body.reason))
     return show_approval(requests.decide(request.auth, id, body.decision, body.reason))
+
+
+class ProposalLimitsIO(Body):
+    per_day: int = Field(25, description="Approved ones do not count. 0 switches proposals off.")
+    expiry_hours: int = 168
+
+
+@router.get("agents/{name}/proposal-limits", response=ProposalLimitsIO)
+def get_proposal_limits(request: ApiRequest, name: str) -> ProposalLimitsIO:
+    found = limits.access_limits(request.auth, agents.access_agent(request.auth, name))
+    return ProposalLimitsIO.model_validate(found, from_attributes=True)
+
+
+@router.patch("agents/{name}/proposal-limits", response=ProposalLimitsIO)
+def change_proposal_limits(
+    request: ApiRequest, name: str, body: ProposalLimitsIO
+) -> ProposalLimitsIO:
+    changed = limits.change(request.auth, agents.access_agent(request.auth, name), body.given())
+    return ProposalLimitsIO.model_validate(changed, from_attributes=True)
 
 
 class NotificationOut(BaseModel):

@@ -8,6 +8,8 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals import email, notifications, requests, telling
+        from approvals.proposals import telling as proposal_cards
+        from approvals.proposals import tool as propose
         from approvals.questions import pager, rounds, tool
         from sessions import seams
 
@@ -20,6 +22,10 @@ class ApprovalsConfig(AppConfig):
         )
         for kind in (telling.CARD, telling.REMINDER):
             email.writers[kind] = partial(telling.write_mail, kind)
+
+        seams.tools[propose.NAME] = propose.TOOL
+        seams.general_briefings[propose.NAME] = propose.briefing
+        email.writers[proposal_cards.CARD] = proposal_cards.write_mail
 
         seams.tools[tool.NAME] = tool.TOOL
         seams.platforms[pager.PLATFORM] = seams.Platform(

@@ -2,7 +2,8 @@ from celery import shared_task
 from django.utils import timezone
 
 from approvals import requests, telling
-from approvals.models import Approval, Question
+from approvals.models import Approval, Proposal, Question
+from approvals.proposals import decisions
 from approvals.questions import rounds
 
 
@@ -19,3 +20,5 @@ def chase() -> None:
         telling.remind(approval)
     for question in Question.objects.open().filter(due_at__lte=now):
         rounds.time_out(question)
+    for proposal in Proposal.objects.pending().filter(expires_at__lte=now):
+        decisions.expire(proposal)

@@ -6,7 +6,8 @@ from django.views.decorators.http import require_GET, require_POST
 
 from agents import agents
 from approvals import matching, notifications, requests, rules
-from approvals.models import Approval, Notification, Question, Rule
+from approvals.models import Approval, Notification, Proposal, Question, Rule
+from approvals.proposals import decisions
 from core.pages import Form, done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
@@ -31,6 +32,8 @@ class RuleForm(Form):
 @require_GET
 def inbox(request: HttpRequest, member: Member, id: str = "") -> HttpResponse:
     context: dict[str, Any] = {}
+    if id and decisions.is_proposal(id):
+        return proposal_page(request, member, id)
     if id:
         approval = requests.access_approval(member, id)
         context = {
@@ -42,6 +45,19 @@ def inbox(request: HttpRequest, member: Member, id: str = "") -> HttpResponse:
     return page(request, "approvals/inbox.html", **context, **lists(member))
 
 
+def proposal_page(request: HttpRequest, member: Member, id: str) -> HttpResponse:
+    proposal, readable = decisions.access_proposal(member, id), Session.objects.visible_to(member)
+    return page(
+        request,
+        "approvals/proposal.html",
+        proposal=proposal,
+        may_decide=proposal.agent.is_edited_by(member),
+        session=readable.filter(pk=proposal.session_id or "").first(),
+        work=readable.filter(pk=proposal.work_id or "").first(),
+        **lists(member),
+    )
+
+
 def lists(member: Member) -> dict[str, Any]:
     asked = Approval.objects.decidable_by(member).filter(automatic=False).select_related("agent")
     decided = asked.exclude(state=Approval.State.PENDING)
@@ -49,7 +65,12 @@ def lists(member: Member) -> dict[str, Any]:
     waiting = questions.waiting_for(member)
     settled = questions.put_to(member).exclude(pk__in=waiting)
     news = Notification.objects.visible_to(member).order_by("-created_at")
+    proposed = Proposal.objects.decidable_by(member).select_related("agent")
     return {
+        "proposals": proposed.pending().order_by("created_at")[:MAX_PENDING],
+        "earlier_proposals": proposed.exclude(decided_at=None).order_by("-decided_at")[
+            :MAX_DECIDED
+        ],
         "news": news.unread()[:MAX_PENDING],
         "earlier_news": news.filter(is_read=True)[:MAX_DECIDED],
         "pending": asked.pending().order_by("created_at")[:MAX_PENDING],
@@ -79,7 +100,7 @@ def read_notifications(request: HttpRequest, member: Member) -> HttpResponse:
 def decide(request: HttpRequest, member: Member, id: str) -> HttpResponse:
     decision = request.POST.get("decision", "")
     reason = request.POST.get("reason", "") if decision == Approval.Decision.DENY else ""
-    requests.decide(member, id, decision, reason)
+    (decisions if decisions.is_proposal(id) else requests).decide(member, id, decision, reason)
     return stay()
 
 

@@ -1,1 +1,1 @@
-"""The cards that members are sent: approvals, questions and word of a refused post."""
+"""The cards that members are sent: approvals, proposals, questions and word of a refused post."""

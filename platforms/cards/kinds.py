@@ -4,9 +4,10 @@ from functools import partial
 
 import approvals.seams
 from approvals import email, notifications, telling
+from approvals.proposals import telling as proposals
 from approvals.questions import rounds
 from platforms import dms
-from platforms.cards import approval, notification, question, refusal
+from platforms.cards import approval, notification, proposal, question, refusal
 from sessions import seams
 
 
@@ -21,6 +22,7 @@ def register() -> None:
     dms.kinds[rounds.CARD] = dms.Kind(
         question.draw, question.click, rounds.card_failed, question.reply
     )
+    dms.kinds[proposals.CARD] = dms.Kind(proposal.draw, proposal.click, proposals.card_failed)
     dms.kinds[refusal.CARD] = dms.Kind(refusal.draw, refusal.click, refusal.card_failed)
     dms.kinds[notifications.CARD] = dms.Kind(
         notification.draw, refusal.click, notifications.card_failed

@@ -349,3 +349,17 @@ def test_word_of_a_refused_post_falls_back_to_mail_and_brings_no_other(chats, wi
     assert (message.to, session.pk in message.body) == (["editor@example.com"], True)
     assert "secret answer" not in message.body
     assert Outgoing.objects.filter(platform="dm").count() == 1
+
+
+@with_directs
+def test_a_proposal_is_a_card_whose_approval_starts_the_work_once(chats):
+    team, session = chats.team, chats.team.start()
+    team.gateway(session).ok("propose", title="Tidy up", reason="Dust", task="Sweep the floor")
+    chats.settle()
+    [card] = cards(chats, chats.editor)
+    assert all(words in card.text for words in ("Tidy up", "Dust", "Sweep the floor"))
+    assert "Approved" in press(chats, chats.editor, "Approve")
+    [card] = cards(chats, chats.editor)
+    assert "Approved by" in card.text
+    assert not card.buttons
+    assert team.daemon.prompt(session.proposed_work.get().work) == "Sweep the floor"

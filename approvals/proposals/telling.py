@@ -1,0 +1,36 @@
+"""Who hears of a proposal: its agent's editors, by DM or else by mail."""
+
+from approvals import email, seams
+from approvals.models import Proposal
+from approvals.telling import editors_of
+from core.templatetags.ui import exact
+from orgs import hints
+from orgs.models import Member
+
+CARD = "proposal"
+
+
+def announce(proposal: Proposal) -> None:
+    unlinked = seams.couriers[seams.DM].send(CARD, proposal.pk, editors_of(proposal.agent), None)
+    email.enqueue(CARD, proposal.pk, unlinked, None)
+    hints.changed(proposal.org_id, "approval")
+
+
+def redraw(proposal: Proposal) -> None:
+    seams.couriers[seams.DM].redraw(CARD, proposal.pk)
+    hints.changed(proposal.org_id, "approval")
+
+
+def card_failed(proposal_id: str, editor: Member) -> None:
+    email.enqueue(CARD, proposal_id, [editor], None)
+
+
+def write_mail(proposal_id: str, editor: Member) -> email.Mail | None:
+    proposal = Proposal.objects.decidable_by(editor).pending().filter(pk=proposal_id).first()
+    if proposal is None:
+        return None
+    reason, task = (email.quote(exact(text)) for text in (proposal.reason, proposal.task))
+    return email.Mail(
+        f"{proposal.agent.name} proposes: {exact(proposal.title)}",
+        f"Why:\n{reason}\n\nThe task:\n{task}\n\nApprove or decline it here:\n{proposal.url}\n",
+    )
