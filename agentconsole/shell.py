@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from agents.models import Machine
-from approvals.models import Approval, Notification, Question
+from approvals.models import Approval, Notification, Proposal, Question
 from knowledge.library.models import Suggestion
 from orgs.models import Member
 from platforms.console.linking import Linking
@@ -92,6 +92,7 @@ def describe(member: Member, path: str) -> dict[str, Any]:
     return {
         "links": [(link, section in (link.route, *link.paths)) for link in links_for(member)],
         "approvals": Approval.objects.decidable_by(member).pending().count()
+        + Proposal.objects.decidable_by(member).pending().count()
         + Question.objects.waiting_for(member).count()
         + Notification.objects.visible_to(member).unread().count(),
         "held": HeldReply.objects.visible_to(member).pending().count(),
