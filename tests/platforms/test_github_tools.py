@@ -1,17 +1,19 @@
 """The tools for GitHub other than reviewing, and what each session may do with them."""
 
+from functools import partial
+
 import pytest
 
 from daemon import wire
 from orgs.models import AuditEntry
 from platforms.github.reviews.models import OpenedPull
-from platforms.github.tools import releases
+from platforms.github.tools import published, releases
 from platforms.models import Connection
 from sessions import conversations, outbox
 from sessions.models import Session
 from tests.github_repository import Repo, edited, verdict
 
-READS = {"read_issue", "list_pull_requests"}
+READS = {"read_issue", "list_pull_requests", "read_release"}
 ON_AN_ISSUE = {"read_issue", "comment_on_issue", "update_issue", "close_issue"}
 ALL = READS | ON_AN_ISSUE | {"review_pull_request", "open_pull_request", "edit_release_notes"}
 
@@ -264,3 +266,61 @@ def test_release_notes_are_edited_and_the_earlier_ones_are_kept(granted, draft):
     [release] = granted.fake.releases(granted.id)
     assert (release["name"], release["body"]) == ("One", "Thanks, @\u200boctocat")
     assert (release["draft"], audited()[-1]) == (draft, "release_edited")
+
+
+def test_a_summary_goes_above_the_changelog_once_however_often_it_is_written(granted):
+    changelog = "<details>\r\n\r\n* A fix by @octocat\r\n</details>"
+    granted.fake.release(granted.id, granted.person, "v1", body=changelog)
+    asked = {"repository": "app", "tag": "v1", "above": True}
+    granted.ok("edit_release_notes", notes=f"First\n```\n{releases.ENDS}", **asked)
+    granted.fake.fail("PATCH", r"/releases/", 502, done=True)
+    granted.ok("edit_release_notes", notes="Second, @all", **asked)
+    [release] = granted.fake.releases(granted.id)
+    summary = f"{releases.BEGINS}\n\nSecond, @\u200ball\n\n{releases.ENDS}"
+    assert release["body"] == f"{summary}\n\n{changelog}"
+
+
+def test_a_listed_pull_request_names_the_issues_that_it_mentions(granted):
+    fake, chat, person = granted.fake, granted.id, granted.person
+    fake.tag(chat, "v1")
+    body = f"Part of #1. See {fake.url}/acme/app/issues/7, other/app#8 and #1. <!-- Fixes #9 -->"
+    fake.merge(chat, fake.open_pull(chat, person, title="Mend", body=body), person)
+    listed = granted.ok("list_pull_requests", repository="app", from_tag="v1", to_tag="main")
+    assert listed.endswith("Mend (mentions #1, #7)")
+
+
+def test_a_release_is_read_with_its_checks_and_files(granted):
+    fake, chat = granted.fake, granted.id
+    read = partial(granted.ok, "read_release", repository="app", tag="app/v1")
+    release = fake.release(chat, granted.person, "app/v1", body="The changelog")
+    assert all(part in read() for part in ("before it: none", "commit: none", "> The changelog"))
+    fake.finish_check(chat, fake.head(chat), "build", "success")
+    fake.set_status(chat, fake.head(chat), "deploy", "pending")
+    fake.attach(chat, release, "app.tar.gz", 2048)
+    assert "1 passed, 0 failed, 1 unfinished" in read()
+    assert "- app.tar.gz: 2,048 bytes, uploaded" in read()
+    fake.finish_check(chat, fake.head(chat), "publish", "timed_out")
+    assert "1 passed, 1 failed, 1 unfinished\n- publish: timed_out" in read()
+    fake.release(chat, granted.person, "v2", draft=True)
+    assert "no published release" in granted.refusal("read_release", repository="app", tag="v2")
+
+
+@pytest.mark.parametrize(
+    ("tag", "before"),
+    [
+        ("v1.10.0", "v1.9.0"),
+        ("v1.8.1", "v1.8.0"),
+        ("v1.10.0-rc.1", "v1.9.0"),
+        ("cli-v1.9.5", None),
+        ("spring", "cli-v1.9.5"),
+    ],
+)
+def test_the_stable_release_before_goes_by_number_and_prefix(tag, before):
+    tags = "v1.8.0 v1.9.0 v1.8.1 v1.9.9 v1.10.0-rc.1 v1.9.1-beta cli-v1.9.5 spring v1.10.0"
+    listed = [
+        {"tag_name": name, "prerelease": name == "v1.9.9", "published_at": f"2030-01-0{day}"}
+        for day, name in enumerate(tags.split(), 1)
+    ]
+    [release] = [each for each in listed if each["tag_name"] == tag]
+    draft = {"tag_name": "v1.9.8", "prerelease": False, "published_at": None}
+    assert published.stable_before(release, [draft, *listed]) == before

@@ -1,5 +1,6 @@
 """Tools for release notes: what was merged between two tags, and the notes themselves."""
 
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,6 +11,7 @@ from urllib.parse import quote
 from pydantic import Field
 
 from core.errors import NotFound
+from platforms import splitting
 from platforms.contract import Gone
 from platforms.github import wording
 from platforms.github.tools import reach, reads, texts, writes
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
 COMMITS_A_PAGE = 100
 ASKED_AT_ONCE = 5  # So that a page is answered well within a runtime's patience.
 MAX_RELEASES = 300
+MAX_MENTIONED = 20
+MENTIONED = re.compile(r"(?<![\w/&])#(\d{1,9})\b")
+BEGINS, ENDS = "<!-- agentconsole:summary -->", "<!-- agentconsole:end -->"
 
 
 class Between(InRepository):
@@ -37,7 +42,12 @@ class Between(InRepository):
 
 class Notes(InRepository):
     tag: str = Field(min_length=1, max_length=200)
-    notes: str = Field(max_length=100_000, pattern=r"\S", description="Replaces all of them.")
+    notes: str = Field(max_length=100_000, pattern=r"\S", description="Markdown.")
+    above: bool = Field(
+        False,
+        description="Puts them above the present notes, which stay as they are. What was put there "
+        "this way before is replaced.",
+    )
     title: str | None = Field(None, max_length=wording.MAX_TITLE_CHARS, pattern=ONE_LINE)
 
 
@@ -73,7 +83,11 @@ def list_merged(wanted: Between, client: "Client", chat: str) -> str:
 
 def line_for(pull: dict[str, Any]) -> str:
     labels = "".join(f" [{label['name']}]" for label in pull["labels"])
-    return f"#{pull['number']} by {login(pull)}{labels}: {pull['title']}"
+    text = f"{pull['title']}\n{wording.visible(pull['body'] or '')}"
+    text = text.replace(f"{pull['base']['repo']['html_url']}/issues/", "#")
+    numbers = list(dict.fromkeys(MENTIONED.findall(text)))[:MAX_MENTIONED]
+    mentions = f" (mentions #{', #'.join(numbers)})" if numbers else ""
+    return f"#{pull['number']} by {login(pull)}{labels}: {pull['title']}{mentions}"
 
 
 def begin(transcript: Transcript, turn: Turn, arguments: Notes) -> Call:
@@ -92,6 +106,14 @@ def find_release(write: Write, tag: str) -> Any:
     raise NotFound(f"There is no release with the tag {tag}.")
 
 
+def put_above(summary: str, present: str) -> str:
+    """The changelog is not defused: GitHub makes its list of contributors from those mentions."""
+    before, _, rest = present.partition(BEGINS)
+    if ENDS in rest:
+        present = before + rest.rpartition(ENDS)[2].lstrip("\r\n")
+    return f"{BEGINS}\n\n{splitting.closed(summary)}\n\n{ENDS}\n\n{present}"
+
+
 def edit(write: Write) -> str:
     wanted = write.wanted
     release = find_release(write, wanted["tag"])
@@ -99,7 +121,9 @@ def edit(write: Write) -> str:
     is_public = write.chat.is_world_readable and not release["draft"]
     if "before" not in write.row.progress and (is_public or reach.is_inside(write.session)):
         write.note(before=texts.cited(release.get("body"), MAX_READ_BODY_CHARS))
-    fields = {"tag_name": wanted["tag"], "body": wording.defused(wanted["notes"])}
+    notes = wording.defused(wanted["notes"])
+    notes = put_above(notes, release.get("body") or "") if wanted.get("above") else notes
+    fields = {"tag_name": wanted["tag"], "body": notes}
     fields |= {"name": wording.one_line(wanted["title"])} if wanted["title"] else {}
     release = write.send("PATCH", f"/releases/{release['id']}", fields)
     write.noted, before = {"tag": wanted["tag"]}, write.row.progress.get("before")
@@ -109,14 +133,16 @@ def edit(write: Write) -> str:
 KINDS = {"edit_release_notes": Kind("Edit release notes", "github.release_edited", edit)}
 TOOLS = {
     "list_pull_requests": Tool(
-        "The pull requests that were merged between two tags of a repository on GitHub.",
+        "The pull requests that were merged between two tags of a repository on GitHub, with the "
+        "issues that each mentions.",
         Between,
         between,
         read_only=True,
         is_offered=reach.has_grant,
     ),
     "edit_release_notes": Tool(
-        "Replaces the notes of a release on GitHub. It makes and publishes none.",
+        "Replaces the notes of a release on GitHub, or puts a summary above them. It makes and "
+        "publishes no release.",
         Notes,
         begin,
         allowed=writes.allowed,

@@ -31,6 +31,11 @@ class Releases(Checks):
         for action in (*earlier_actions, "published", last):
             self.announce_release(chat, id, person, action)
 
+    @locked
+    def attach(self, chat, id, name, size):
+        asset = self.new(name=name, size=size, state="uploaded")
+        self.repos[chat].releases[id].setdefault("assets", []).append(asset)
+
     def announce_release(self, chat, id, person, action):
         payload = {"action": action, "release": self.repos[chat].releases[id]}
         self.emit("release", payload, chat, person)
