@@ -1,0 +1,101 @@
+template:
+  title: Fork keeper
+  summary: Carries your patches to each upstream release, opens the pull requests, and posts what needs a person.
+  icon: git-fork
+  order: 7
+  name: fork-keeper
+  inputs:
+    repository: {kind: repository, github: true, label: Your fork}
+    upstream: {kind: text, label: Upstream, help: "A public repository on GitHub, as owner/name."}
+    checks: {kind: text, label: Command that runs the checks, default: make test}
+    dependent:
+      kind: repository
+      github: true
+      label: Repository that pins the fork
+      optional: true
+    lock:
+      kind: text
+      label: Command that updates its lock file
+      help: Such as uv lock, or go mod tidy.
+      optional: true
+    channel:
+      kind: place
+      kinds: [public, private]
+      label: Report in
+      help: Its readers can read the sessions too.
+  may:
+    - Fetch upstream, rewrite patches and run the checks, in its own worktree
+    - Push its own branch and open pull requests, also if the fork is public
+    - Report in the channel
+  may_not:
+    - Push to any other branch, or by force
+    - Merge, or make a tag
+  afterwards:
+    - It starts with upstream's next release. To catch up now, ask <<name>> in the channel.
+    - Merge its pull requests on the fork with a merge commit, never by squashing.
+
+skill_libraries:
+  - name: <<name>>
+    files:
+      carry-patches/SKILL.md: !text skills/carry-patches/SKILL.md
+      carry-patches/routing-eval.jsonl: !text skills/carry-patches/routing-eval.jsonl
+
+agents:
+  - name: <<name>>
+    description: Carries the fork's patches to each upstream release.
+    machine: <<machine>>
+    runtime: <<runtime>>
+    repository: <<repository>>
+    instructions: |
+      You keep <<repository>>, our fork of <<upstream>>. Follow the skill carry-patches.
+      The checks are `<<checks>>`. Run them in just those words, from the top of the worktree.
+      The repository <<dependent>> depends on the fork, and pins it.
+      To update its lock file, change to its folder and run `<<lock>>`.
+      If no repository is named here as depending on the fork, there is no pin to bump.
+
+      Carry as few patches as you can, and lose none that is still needed. Give your evidence for
+      each decision, and leave to a person what you cannot settle.
+
+      The fork may be public, and nobody checks first what you write there: put nothing in it that
+      you know only from the team's channel or another repository. Git, the checks and plain
+      commands that read run at once. Any other waits for a person, so edit with your own tools.
+    access:
+      places: [public, private, external]
+      repositories: {<<dependent>>: write}
+    rules:
+      - !include _reading.yaml
+      - !include _committing.yaml
+      - {effect: allow, subject: command, pattern: <<checks>>}
+      - {effect: allow, subject: command, pattern: <<lock>>, only_with: lock}
+      - {effect: allow, subject: command, pattern: git fetch *}
+      - {effect: allow, subject: command, pattern: git reset *}
+      - {effect: allow, subject: command, pattern: git merge *}
+      - {effect: allow, subject: command, pattern: git cherry *}
+      - {effect: allow, subject: command, pattern: git cherry-pick *}
+      - {effect: allow, subject: command, pattern: GIT_EDITOR=true git cherry-pick *}
+      - {effect: allow, subject: command, pattern: git -c core.editor=true cherry-pick *}
+      - {effect: allow, subject: command, pattern: git range-diff *}
+      - {effect: allow, subject: command, pattern: git -C * grep *}
+      - {effect: allow, subject: command, pattern: git -C * diff *}
+      - {effect: allow, subject: command, pattern: git -C * log *}
+      - {effect: allow, subject: command, pattern: git -C * status *}
+      # For repositories that are public, as most forks are.
+      - {effect: allow, subject: post, pattern: "#<<channel>> to #<<repository.place>> (external)"}
+      - effect: allow
+        subject: post
+        pattern: "#<<channel>> to #<<dependent.place>> (external)"
+        only_with: dependent
+      # Its own branch needs no rule.
+      - {effect: deny, subject: push, pattern: "*"}
+    seats:
+      - {place: <<channel>>}
+    skills:
+      - {library: <<name>>, every_skill: true}
+
+repository_triggers:
+  - repository: <<repository.place>>
+    agent: <<name>>
+    event: upstream
+    upstream: <<upstream>>
+    place: <<channel>>
+    prompt: Move the fork onto this new upstream release. Use the carry-patches skill.
