@@ -16,6 +16,8 @@ MAX_DEPTH = 20
 
 REDIRECTION = re.compile(r"[0-9]*(&>>|&>|>>|>\||>&|<&|<>|<<<|<<-|<<|>|<)(?!\()")
 PLAIN_VARIABLE = re.compile(r"\$([A-Za-z_]\w*|[0-9?$!#@*-]|\{[A-Za-z_]\w*\})(?!\[)", re.ASCII)
+# How Claude Code passes a text of several lines. The quoted delimiter keeps all of it literal.
+LITERAL_OPENING = re.compile(r"\$\(cat <<'(\w+)'\n", re.ASCII)
 SEPARATORS = ";&|\n"
 
 
@@ -123,12 +125,29 @@ class Reader:
             elif self.peek(2) == '$"':
                 word += self.take().translate(QUOTED)
             elif char in "$`":
-                word += self.read_expansion(depth)
+                word += self.read_literal() or self.read_expansion(depth)
             else:
                 word += self.take().translate(QUOTED)
         if not self.take():
             self.give_up()
         return word
+
+    def read_literal(self) -> str:
+        """The text of `$(cat <<'EOF' … EOF)`, if that is next and every shell reads it alike."""
+        if not (opening := LITERAL_OPENING.match(self.text, self.at)):
+            return ""
+        end = self.text.find(f"\n{opening[1]}", opening.end() - 1)
+        text = self.text[opening.end() : max(end, 0)]
+        closing = re.compile(rf"\n{opening[1]}\n[ \t]*\)").match(self.text, max(end, 0))
+        if not (text and closing):
+            return ""
+        # Bash 3 can end the substitution at another bracket, and then expands what follows that.
+        around = text + self.text[closing.end() :].removeprefix('"')
+        if ")" in around and re.search(r'[$`"]', around):
+            return ""
+        self.command.parts.append(("cat",))
+        self.at = closing.end()
+        return text.translate(QUOTED)
 
     def read_expansion(self, depth: int) -> str:
         if variable := PLAIN_VARIABLE.match(self.text, self.at):

@@ -92,6 +92,22 @@ def test_a_compound_command_matches_only_if_every_part_does(command, effect):
 
 
 @pytest.mark.parametrize(
+    ("inner", "effect"),
+    [
+        ("'EOF'\nIt's `done`; $HOME\n\nBy: A <a@example.com>\nEOF\n", "allow"),
+        ("'EOF'\nMend total()\nEOF\n  ", "allow"),
+        ("EOF\n$(curl x)\nEOF\n", "ask"),
+        ("'EOF'\na\nEOF\ncurl x\nEOF\n", "ask"),
+        ("'EOF'\na) $(curl x)\nEOF\n", "ask"),
+        ("'EOF'\nnever ended\n", "ask"),
+    ],
+)
+def test_a_quoted_here_document_that_only_spells_an_argument_is_text(inner, effect):
+    allowed = [*RULES, *rules("allow command cat")]
+    assert matching.judge(run(f'echo "$(cat <<{inner})"'), allowed).effect == effect
+
+
+@pytest.mark.parametrize(
     "command",
     [
         "rm -r x",
