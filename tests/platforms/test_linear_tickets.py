@@ -12,7 +12,7 @@ from sessions.models import Place
 from tests.chats import only
 
 pytestmark = only("linear")
-TOOLS = {"read_ticket", "update_ticket", "link_ticket", "close_ticket"}
+TOOLS = {"find_tickets", "read_ticket", "update_ticket", "link_ticket", "close_ticket"}
 
 
 class Desk:
@@ -170,3 +170,17 @@ def test_an_update_spoils_neither_a_title_nor_what_a_description_had(desk):
     desk.use("update_ticket", title="Bump @types/node", description=f"{old}\nOr @member.")
     assert desk.issue["title"] == "Bump @types/node"
     assert desk.issue["description"] == f"{old}\nOr @\u200bmember."
+
+
+def test_a_search_finds_only_the_issues_within_reach(desk, monkeypatch):
+    own = desk.fake.open_issue(desk.chat, desk.chats.member, "Retry limits", "Of the mail QUEUE.")
+    desk.fake.open_issue(desk.chat, desk.chats.member, "Retry uploads")
+    desk.elsewhere("private")
+    name = desk.fake.world.issues[own]["identifier"]
+    assert desk.use("find_tickets", query=" queue retry") == (False, f"{name} (Todo): Retry limits")
+    assert "No issue within your reach" in desk.use("find_tickets", query="layoffs")[1]
+    assert desk.use("find_tickets", query=" ")[0]
+
+    monkeypatch.setattr("platforms.linear.tickets.issues.MAX_FOUND", 1)
+    _, text = desk.use("find_tickets", query="retry")
+    assert text.endswith("Retry uploads\n(There are more: add a word.)")

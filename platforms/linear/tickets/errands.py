@@ -64,22 +64,35 @@ class Errand:
     def place_of(self, issue: Json, places: dict[str, Place]) -> Place | None:
         return places.get(teams.chat_of(issue))
 
+    def look_again(self, places: set[Place]) -> None:
+        """Nothing tells us when a team turns private, or a guest comes to it."""
+        for place in {*places, self.session.conversation.place}:
+            if place.platform == self.connection.platform:
+                chats.current(place.chat.connection, place.chat.remote_id)
+
     def access(self, name: str) -> tuple[Json, Place]:
         try:
             issue = issues.look_up(self.adapter.client, name)
         except Gone:
             raise Forbidden(reach.OUT_OF_REACH) from None
         if known := self.place_of(issue, self.places()):
-            # Nothing tells us when a team turns private, or a guest comes to it.
-            for place in {known, self.session.conversation.place}:
-                if place.platform == known.platform:
-                    chats.current(place.chat.connection, place.chat.remote_id)
+            self.look_again({known})
         if not (found := self.place_of(issue, self.places())):
             raise Forbidden(reach.OUT_OF_REACH)
         return issue, found
 
+    def find(self) -> str:
+        known = self.places()
+        found = issues.search(self.adapter.client, self.wanted["query"], known)
+        self.look_again({place for issue in found if (place := self.place_of(issue, known))})
+        places = self.places()
+        return issues.listing([issue for issue in found if self.place_of(issue, places)])
+
     def run(self, allowed: list[str]) -> None:
         client, wanted = self.adapter.client, self.wanted
+        if self.call.tool == "find_tickets":
+            conclude(self.call, self.find())
+            return
         issue, place = self.access(wanted.get("ticket") or reach.own_issue(self.session))
         if self.call.tool == "read_ticket":
             places = self.places()

@@ -1,6 +1,6 @@
 """Reading and changing one issue in Linear."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from core.markdown import quoted
@@ -18,6 +18,8 @@ DETAILS = f"""query($id: String!) {{ issue(id: $id) {{ priorityLabel branchName
   relations(first: 20) {{ nodes {{ type relatedIssue {{ {OTHER} }} }} }}
   inverseRelations(first: 20) {{ nodes {{ type issue {{ {OTHER} }} }} }}
   comments(first: 20) {{ nodes {{ {reading.COMMENT} }} }} }} }}"""
+SEARCH = f"""query($filter: IssueFilter, $size: Int) {{ issues(first: $size, filter: $filter) {{
+  nodes {{ {OTHER} state {{ name }} }} }} }}"""
 LABELS = """query($filter: IssueLabelFilter) { issueLabels(first: 250, filter: $filter) {
   nodes { id name } } }"""
 UPDATE = """mutation($id: String!, $input: IssueUpdateInput!) {
@@ -30,10 +32,28 @@ RELATE = """mutation($input: IssueRelationCreateInput!) {
 PRIORITIES = ("none", "urgent", "high", "medium", "low")
 INVERSES = {"blocks": "blocked by", "duplicate": "duplicated by"}
 MAX_COMMENT_CHARS = 2000
+MAX_FOUND = 25
 
 
 def look_up(client: Client, name: str) -> Json:
     return dict(client.ask(LOOK_UP, id=name)["issue"])
+
+
+def search(client: Client, query: str, chats: Collection[str]) -> list[Json]:
+    """In those chats' teams. One more than is listed, to know whether there are more."""
+    has_words = [
+        {"or": [{part: {"containsIgnoreCase": word}} for part in ("title", "description")]}
+        for word in query.split()
+    ]
+    team_ids = sorted({chat.partition("/")[0] for chat in chats})
+    wanted = {"team": {"id": {"in": team_ids}}, "and": has_words}
+    return list(client.ask(SEARCH, filter=wanted, size=MAX_FOUND + 1)["issues"]["nodes"])
+
+
+def listing(found: list[Json]) -> str:
+    lines = [f"{i['identifier']} ({i['state']['name']}): {i['title']}" for i in found[:MAX_FOUND]]
+    lines += ["(There are more: add a word.)"] if found[MAX_FOUND:] else []
+    return "\n".join(lines) or "No issue within your reach has all of those words."
 
 
 def show(client: Client, issue: Json, may_read: Callable[[Json], bool]) -> str:

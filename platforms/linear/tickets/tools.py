@@ -21,6 +21,12 @@ IDENTIFIER = r"^([A-Za-z0-9]{1,10}-[0-9]{1,9})?$"
 Name = Annotated[str, Field(max_length=100, pattern=ONE_LINE)]
 
 
+class Find(Body):
+    query: str = Field(
+        max_length=200, pattern=ONE_LINE, description="Words that all occur in its title or text."
+    )
+
+
 class Ticket(Body):
     ticket: str = Field(
         "", pattern=IDENTIFIER, description="Such as ENG-12. By default this conversation's."
@@ -54,10 +60,12 @@ class Close(Ticket):
     outcome: Literal["completed", "canceled"] = "completed"
 
 
-def begin(tool: str, transcript: Transcript, turn: Turn, arguments: Ticket) -> Call:
+def begin(tool: str, transcript: Transcript, turn: Turn, arguments: Ticket | Find) -> Call:
     session, wanted = transcript.session, arguments.model_dump(exclude_defaults=True)
     connection = reach.workspace(session).connection
-    if not (arguments.ticket or reach.own_issue(session)):
+    if isinstance(arguments, Find) and not arguments.query.strip():
+        raise Invalid("Give a word to look for.", "query")
+    if isinstance(arguments, Ticket) and not (arguments.ticket or reach.own_issue(session)):
         raise Invalid("This conversation is not on an issue. Name one.", "ticket")
     if isinstance(arguments, Update) and not wanted.keys() - {"ticket"}:
         raise Invalid("Give something to change.")
@@ -82,9 +90,9 @@ def go_on(transcript: Transcript, call: Call) -> None:
     enqueue(call, allowed=(call.errand or {})["readers"])
 
 
-def tool(name: str, description: str, arguments: type[Ticket]) -> tuple[str, Tool]:
-    run: Callable[[Transcript, Turn, Ticket], Call] = partial(begin, name)
-    is_read = arguments is Ticket
+def tool(name: str, description: str, arguments: type[Ticket | Find]) -> tuple[str, Tool]:
+    run: Callable[[Transcript, Turn, Ticket | Find], Call] = partial(begin, name)
+    is_read = arguments in (Ticket, Find)
     return name, Tool(
         description, arguments, run, go_on, read_only=is_read, is_offered=reach.is_offered
     )
@@ -92,6 +100,7 @@ def tool(name: str, description: str, arguments: type[Ticket]) -> tuple[str, Too
 
 TOOLS = dict(
     [
+        tool("find_tickets", "Searches the Linear issues that you reach, newest first.", Find),
         tool("read_ticket", "A Linear issue, with its links and latest comments.", Ticket),
         tool("update_ticket", "Changes a Linear issue, or comments on it.", Update),
         tool("link_ticket", "Links a Linear issue to a URL, or to another issue.", Link),

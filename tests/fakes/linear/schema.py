@@ -138,6 +138,10 @@ def matches(entity, conditions):
         match name:
             case "or":
                 is_met = any(matches(entity, choice) for choice in wanted)
+            case "and":
+                is_met = all(matches(entity, part) for part in wanted)
+            case "containsIgnoreCase":
+                is_met = wanted.lower() in entity.lower()
             case "null":
                 is_met = (entity is None) == wanted
             case "eq":
