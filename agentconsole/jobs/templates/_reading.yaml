@@ -1,0 +1,70 @@
+# The commands with which runtimes look around.
+- {effect: allow, subject: command, pattern: cd *}
+- {effect: allow, subject: command, pattern: pwd *}
+- {effect: allow, subject: command, pattern: ls *}
+- {effect: allow, subject: command, pattern: tree *}
+- {effect: allow, subject: command, pattern: find *}
+- {effect: allow, subject: command, pattern: cat *}
+- {effect: allow, subject: command, pattern: head *}
+- {effect: allow, subject: command, pattern: tail *}
+- {effect: allow, subject: command, pattern: nl *}
+- {effect: allow, subject: command, pattern: sed -n *}
+- {effect: allow, subject: command, pattern: grep *}
+- {effect: allow, subject: command, pattern: rg *}
+- {effect: allow, subject: command, pattern: wc *}
+- {effect: allow, subject: command, pattern: sort *}
+- {effect: allow, subject: command, pattern: uniq *}
+- {effect: allow, subject: command, pattern: cut *}
+- {effect: allow, subject: command, pattern: tr *}
+- {effect: allow, subject: command, pattern: diff *}
+- {effect: allow, subject: command, pattern: jq *}
+- {effect: allow, subject: command, pattern: stat *}
+- {effect: allow, subject: command, pattern: file *}
+- {effect: allow, subject: command, pattern: echo *}
+- {effect: allow, subject: command, pattern: printf *}
+- {effect: allow, subject: command, pattern: date *}
+- {effect: allow, subject: command, pattern: which *}
+- {effect: allow, subject: command, pattern: test *}
+- {effect: allow, subject: command, pattern: "true"}
+- {effect: allow, subject: command, pattern: git status *}
+- {effect: allow, subject: command, pattern: git log *}
+- {effect: allow, subject: command, pattern: git show *}
+- {effect: allow, subject: command, pattern: git diff *}
+- {effect: allow, subject: command, pattern: git blame *}
+- {effect: allow, subject: command, pattern: git grep *}
+- {effect: allow, subject: command, pattern: git ls-files *}
+- {effect: allow, subject: command, pattern: git ls-tree *}
+- {effect: allow, subject: command, pattern: git rev-parse *}
+- {effect: allow, subject: command, pattern: git rev-list *}
+- {effect: allow, subject: command, pattern: git merge-base *}
+- {effect: allow, subject: command, pattern: git describe *}
+- {effect: allow, subject: command, pattern: git shortlog *}
+- {effect: allow, subject: command, pattern: git branch}
+- {effect: allow, subject: command, pattern: git branch --show-current}
+- {effect: allow, subject: command, pattern: git branch -a}
+- {effect: allow, subject: command, pattern: git branch -r}
+- {effect: allow, subject: command, pattern: git remote -v}
+- {effect: allow, subject: command, pattern: git tag}
+- {effect: allow, subject: command, pattern: git tag --list *}
+- {effect: allow, subject: command, pattern: git tag -l *}
+- {effect: allow, subject: command, pattern: git --no-pager log *}
+- {effect: allow, subject: command, pattern: git --no-pager show *}
+- {effect: allow, subject: command, pattern: git --no-pager diff *}
+# In a repository that was checked out beside its own.
+- {effect: allow, subject: command, pattern: git -C * status *}
+- {effect: allow, subject: command, pattern: git -C * log *}
+- {effect: allow, subject: command, pattern: git -C * show *}
+- {effect: allow, subject: command, pattern: git -C * diff *}
+- {effect: allow, subject: command, pattern: git -C * blame *}
+- {effect: allow, subject: command, pattern: git -C * grep *}
+# The sandbox's token for gh cannot write.
+- {effect: allow, subject: command, pattern: gh issue list *}
+- {effect: allow, subject: command, pattern: gh issue view *}
+- {effect: allow, subject: command, pattern: gh pr list *}
+- {effect: allow, subject: command, pattern: gh pr view *}
+- {effect: allow, subject: command, pattern: gh pr diff *}
+- {effect: allow, subject: command, pattern: gh pr checks *}
+- {effect: allow, subject: command, pattern: gh run list *}
+- {effect: allow, subject: command, pattern: gh run view *}
+- {effect: allow, subject: command, pattern: gh release list *}
+- {effect: allow, subject: command, pattern: gh release view *}

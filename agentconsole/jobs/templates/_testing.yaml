@@ -1,0 +1,23 @@
+# For one test or one file alone. Like the team's checks, these run the worktree's own code.
+- {effect: allow, subject: command, pattern: pytest *}
+- {effect: allow, subject: command, pattern: python -m pytest *}
+- {effect: allow, subject: command, pattern: python3 -m pytest *}
+- {effect: allow, subject: command, pattern: python -m unittest *}
+- {effect: allow, subject: command, pattern: python3 -m unittest *}
+- {effect: allow, subject: command, pattern: uv run pytest *}
+- {effect: allow, subject: command, pattern: .venv/bin/pytest *}
+- {effect: allow, subject: command, pattern: ruff *}
+- {effect: allow, subject: command, pattern: mypy *}
+- {effect: allow, subject: command, pattern: npm test *}
+- {effect: allow, subject: command, pattern: npm run test *}
+- {effect: allow, subject: command, pattern: npm run lint *}
+- {effect: allow, subject: command, pattern: pnpm test *}
+- {effect: allow, subject: command, pattern: yarn test *}
+- {effect: allow, subject: command, pattern: go test *}
+- {effect: allow, subject: command, pattern: go vet *}
+- {effect: allow, subject: command, pattern: go build *}
+- {effect: allow, subject: command, pattern: gofmt *}
+- {effect: allow, subject: command, pattern: cargo test *}
+- {effect: allow, subject: command, pattern: cargo check *}
+- {effect: allow, subject: command, pattern: cargo clippy *}
+- {effect: allow, subject: command, pattern: cargo fmt *}
