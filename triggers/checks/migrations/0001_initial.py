@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ('agent_sessions', '0009_session_has_demands_session_is_read_only'),
+        ('agent_sessions', '0009_standing_jobs'),
         ('agents', '0006_former_urls'),
         ('orgs', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
