@@ -57,7 +57,7 @@ class Owned(Named):
         abstract = True
 
     def is_owned_by(self, member: Member) -> bool:
-        if self.created_by_id is None:
+        if self.created_by_id is None or member.is_operator:
             return member.is_admin
         return member.may_act and self.created_by_id == member.user_id
 
@@ -78,6 +78,8 @@ class NamedQuerySet(models.QuerySet):  # type: ignore[type-arg]
 class MachineQuerySet(NamedQuerySet):
     def usable_by(self, member: Member) -> "MachineQuerySet":
         """Those that the member may put an agent on."""
+        if member.is_operator:
+            return self.filter(org=member.org_id, removed_at=None)
         owned = Q(created_by=member.user_id) | (Q(created_by=None) if member.is_admin else Q())
         allowed = grants.held_by(member.user_id, Machine, RUN_AGENTS)
         rows = self.filter(owned | allowed, org=member.org_id, removed_at=None)

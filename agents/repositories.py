@@ -1,4 +1,5 @@
 import re
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -60,7 +61,12 @@ def update_repository(member: Member, repository: Repository, values: dict[str, 
     return store(member, repository, values | located(member, repository, values))
 
 
-def located(member: Member, repository: Repository, values: dict[str, Any]) -> dict[str, str]:
+def located(
+    member: Member,
+    repository: Repository,
+    values: dict[str, Any],
+    locate: Callable[[Member, str], tuple[str, str]] | None = None,
+) -> dict[str, str]:
     """The fields that tie it to an app. The URL is among them, so that they never part."""
     if not values.keys() & {"url", "credential_kind"}:
         return {}
@@ -70,19 +76,22 @@ def located(member: Member, repository: Repository, values: dict[str, Any]) -> d
     if issuer := issuers.issuers.get(kind):
         if not HOSTED.fullmatch(url):
             raise Invalid("Give a URL like https://github.com/owner/name.git.", "url")
-        connection, remote_id = issuer.locate(member, url)
+        connection, remote_id = (locate or issuer.locate)(member, url)
     return {"url": url, "credential_kind": kind, "connection": connection, "remote_id": remote_id}
 
 
 @transaction.atomic
-def store(member: Member, repository: Repository, values: dict[str, Any]) -> Repository:
+def store(
+    member: Member, repository: Repository, values: dict[str, Any], *, may_wait: bool = False
+) -> Repository:
+    """With `may_wait`, its token or key can be given later."""
     named.lock(repository)
     credential = values.pop(CREDENTIAL, "").replace("\r\n", "\n").strip()
     old_host = host(repository.url)
     changes = audit.assign(repository, values)
     if credential or "credential_kind" in changes or host(repository.url) != old_host:
         changes |= named.assign_secrets(repository, {CREDENTIAL: credential or None}, CREDENTIAL)
-    check_credential(repository)
+    check_credential(repository, may_wait=may_wait)
     if "remote_id" in changes:
         repository.former_urls = []
     if changes.keys() & {"url", "credential_kind"}:
@@ -140,7 +149,7 @@ def is_at(repository: Repository, url: str, remote_id: str) -> bool:
     return address(repository.url) == address(url)
 
 
-def check_credential(repository: Repository) -> None:
+def check_credential(repository: Repository, *, may_wait: bool = False) -> None:
     credential = secrets.unseal(repository.sealed_secrets).get(CREDENTIAL, "")
     over_http = repository.url.startswith(("https://", "http://"))
     match repository.credential_kind:
@@ -150,10 +159,12 @@ def check_credential(repository: Repository) -> None:
             raise Invalid("The app needs no token or key. Leave this empty.", CREDENTIAL)
         case Repository.Credential.TOKEN if not over_http:
             raise Invalid("A token works only with an https:// URL.", "credential_kind")
-        case Repository.Credential.TOKEN if not credential or "\n" in credential:
-            raise Invalid("Paste the token, on one line.", CREDENTIAL)
         case Repository.Credential.DEPLOY_KEY if over_http:
             raise Invalid("A deploy key works only with an SSH URL.", "credential_kind")
+        case _ if may_wait and not credential:
+            pass
+        case Repository.Credential.TOKEN if not credential or "\n" in credential:
+            raise Invalid("Paste the token, on one line.", CREDENTIAL)
         case Repository.Credential.DEPLOY_KEY if "PRIVATE KEY-----" not in credential:
             raise Invalid("Paste the whole private key, with its BEGIN and END lines.", CREDENTIAL)
 

@@ -180,6 +180,17 @@ def admit(
 ) -> tuple[Member, str]:
     """For the operator: finds or adds the member, and makes a token or a link for them."""
     org = members.ensure_org(slug)
+    member = find_or_enrol(org, email, role, reclaiming=reclaiming)
+    if as_token:
+        return member, create_token(member, members.OPERATOR)[1]
+    audit.record_as(members.OPERATOR, org, "member.invited", member.user.email)
+    return member, new_link(org, member)
+
+
+def find_or_enrol(
+    org: Organisation, email: str, role: str | None, *, reclaiming: bool = False
+) -> Member:
+    """On the operator's word, which counts as proof of a new address."""
     user = members.find_user(email) or members.new_user(email, verified=True)
     is_unused = user.last_login is None and not user.has_usable_password()
     if reclaiming or (is_unused and not user.email_verified):
@@ -195,7 +206,4 @@ def admit(
         member = members.enrol(org, email, role or Role.MEMBER, by=members.OPERATOR)
     elif role:
         members.set_role(member, role, by=members.OPERATOR)
-    if as_token:
-        return member, create_token(member, members.OPERATOR)[1]
-    audit.record_as(members.OPERATOR, org, "member.invited", member.user.email)
-    return member, new_link(org, member)
+    return member

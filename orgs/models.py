@@ -97,6 +97,8 @@ class Member(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = MemberQuerySet.as_manager()
+    # Set only on the stand-in for whoever holds the data folder. See agentconsole/config/operator.py.
+    is_operator = False
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org", "user"], name="one_membership")]

@@ -89,6 +89,23 @@ def enable(
     return enablement
 
 
+@transaction.atomic
+def enable_ahead(
+    member: Member, agent: Agent, server: McpServer, effects: Mapping[str, str]
+) -> None:
+    """For a server that has yet to list its tools. Those that are not named here will be denied."""
+    named.check_manages(member, agent)
+    check_may_enable(member, server, f"enable {server.name}")
+    where = {"agent": agent, "server": server}
+    enablement, is_new = Enablement.objects.get_or_create({"enabled_by": member.user}, **where)
+    for name, effect in effects.items():
+        enablement.choices[name] = {"effect": effect, "read_only": False, "grant": new_id()}
+    enablement.save()
+    action = "agent.mcp_server_enabled" if is_new else "agent.mcp_tools_changed"
+    audit.record(member, action, agent.name, server=server.name, tools=dict(effects))
+    announce(server, [agent.pk])
+
+
 def allow_tool(member: Member, agent: Agent, server_id: str, tool: str) -> None:
     """For “Always allow” on a card, which must not bring back what was taken away meanwhile."""
     enablement = Enablement.objects.filter(agent=agent, server=server_id).first()

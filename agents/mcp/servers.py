@@ -1,6 +1,7 @@
 """Registering, changing and removing MCP servers, and who may do what with one."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -63,14 +64,16 @@ def update_server(member: Member, server: McpServer, values: dict[str, Any]) -> 
 
 
 def store(member: Member, server: McpServer, values: dict[str, Any]) -> McpServer:
+    """`values` may name, as `awaited`, secrets that are to be given later."""
     is_new, before = server._state.adding, McpServer(**snapshot(server))
+    awaited = values.pop("awaited", ())
     given = lift_secrets(server, values) | values.pop("secrets", {})
     client_secret = values.pop("client_secret", None)
     changes = audit.assign(server, values)
     check_transport(server)
     # An address or a command may hold a key that we did not recognise, and admins read the log.
     changes |= dict.fromkeys(changes.keys() & {"url", "command", "args"}, "set")
-    has_moved = assign_secrets(server, before, given)
+    has_moved = assign_secrets(server, before, given, awaited)
     changes["secrets"] = secret_changes(server, before)
     if client_secret is None:
         client_secret = "" if has_moved else before.client_secret
@@ -145,7 +148,9 @@ def recipient(server: McpServer, values: dict[str, str]) -> object:
         raise Invalid(str(refusal), "url") from None
 
 
-def assign_secrets(server: McpServer, before: McpServer, given: named.SecretChanges) -> bool:
+def assign_secrets(
+    server: McpServer, before: McpServer, given: named.SecretChanges, awaited: Iterable[str] = ()
+) -> bool:
     """Secrets do not follow a server to another origin or machine, where they could be read.
 
     Returns whether it has moved so.
@@ -159,7 +164,7 @@ def assign_secrets(server: McpServer, before: McpServer, given: named.SecretChan
     kept = {name: value for name, value in old.items() if fold(name) not in map(fold, gone)}
     has_moved = recipient(server, kept | new) != recipient(before, old)
     values = new if has_moved else kept | new
-    check_placeholders(server, values)
+    check_placeholders(server, dict.fromkeys(awaited, "") | values)
     if server.url:
         check_headers(values)
     else:

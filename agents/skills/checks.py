@@ -115,9 +115,17 @@ def run_by_hand(member: Member, library: Library) -> None:
 def set_case(
     member: Member, library: Library, intent: str, expected: str, case_id: int | None = None
 ) -> EvalCase:
+    case = store_case(member, library, intent, expected, case_id)
+    run_both(library)
+    return case
+
+
+def store_case(
+    member: Member, library: Library, intent: str, expected: str, case_id: int | None = None
+) -> EvalCase:
     """Without an id, a case with the same input gets the new expectation."""
     named.check_manages(member, library)
-    if expected and expected not in {skill.name for skill in library.skills}:
+    if expected and not library.is_unread and expected not in {s.name for s in library.skills}:
         raise Invalid(f"{library.name} has no working skill {expected[:100]}.", "expected")
     intent = " ".join(intent.split())
     with transaction.atomic():
@@ -132,14 +140,17 @@ def set_case(
         check_fields(case)
         case.save()
         audit_log.record(member, "library.case_set", library.name, intent=intent, expected=expected)
-    run_both(library)
     return case
 
 
 def remove_case(member: Member, library: Library, case_id: int) -> None:
+    drop_case(member, library, case_id)
+    run_both(library)
+
+
+def drop_case(member: Member, library: Library, case_id: int) -> None:
     named.check_manages(member, library)
     with transaction.atomic():
         case = get_or_refuse(library.cases.all(), pk=case_id)
         audit_log.record(member, "library.case_removed", library.name, intent=case.intent)
         case.delete()
-    run_both(library)

@@ -30,7 +30,7 @@ def enable(
         named.check_manages(member, agent)
     # One that has gone may be back in the next version.
     known = {skill.name for skill in library.skills} | set(row.names if row else ())
-    if unknown := sorted(set(names) - known):
+    if (unknown := sorted(set(names) - known)) and not library.is_unread:
         raise Invalid(f"{library.name} has no working skill {unknown[0][:100]}.", "skills")
     if is_wanted:
         values = {"every_skill": every_skill, "names": [] if every_skill else sorted(set(names))}

@@ -85,6 +85,11 @@ class Library(Named):
         return member.is_admin or grants.has(member, EDIT, self)
 
     @property
+    def is_unread(self) -> bool:
+        """Its skills are not known before its first sync, so any name may be one of them."""
+        return self.kind == self.Kind.GIT and self.head_id is None
+
+    @property
     def all_skills(self) -> list[Skill]:
         """Broken ones too."""
         return self.current.contents.skills if self.current else []

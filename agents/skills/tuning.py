@@ -37,7 +37,7 @@ def clean_phrase(phrase: str, field: str) -> str:
 @transaction.atomic
 def tune(member: Member, library: Library, skill: str, values: dict[str, Any]) -> Tuning:
     named.check_manages(member, library)
-    tuning = tuning_of(library, find_skill(library, skill).name)
+    tuning = tuning_of(library, skill if library.is_unread else find_skill(library, skill).name)
     if "phrases" in values:
         phrases = dict.fromkeys(clean_phrase(phrase, "phrases") for phrase in values["phrases"])
         values["phrases"] = [phrase for phrase in phrases if phrase]

@@ -61,6 +61,8 @@ def prepare(
     files: tree.Tree,
     problems: Sequence[Problem] = (),
     on_read: Callable[[], object] = lambda: None,
+    *,
+    run_evals: bool = True,
 ) -> Candidate | None:
     """None if nothing has changed."""
     digest = tree.digest(files)
@@ -69,7 +71,7 @@ def prepare(
     contents = catalogue.read(files, library.head.contents.skills if library.head else ())
     contents.problems[:0] = problems
     on_read()
-    score, broken = checks.compare(library, contents)
+    score, broken = checks.compare(library, contents) if run_evals else (None, [])
     version = Version(
         library=library,
         digest=digest,
