@@ -35,7 +35,7 @@ async def save_all(turn: Turn, workspace: Workspace) -> list[Saved]:
     for attachment in turn.order.attachments:
         with turn.waiting():
             data = await turn.download(attachment.id, f"the attachment {attachment.name}")
-        path = await asyncio.to_thread(_save, workspace, safe_name(attachment.name), data)
+        path = await asyncio.to_thread(save, workspace, attachment.name, data)
         # By content: a mislabelled image would fail this and every later request to the model.
         kinds = [kind for kind, start in IMAGE_STARTS.items() if re.match(start, data, re.S)]
         fits = kinds and len(data) <= MAX_IMAGE_BYTES
@@ -49,7 +49,8 @@ def safe_name(name: str) -> str:
     return name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") or "file"
 
 
-def _save(workspace: Workspace, name: str, data: bytes) -> Path:
+def save(workspace: Workspace, name: str, data: bytes) -> Path:
+    name = safe_name(name)
     with files.open_folder(workspace.root, workspace.attachments, create=True) as folder:
         taken = {entry.casefold() for entry in os.listdir(folder)}  # noqa: PTH208
     stem, suffix = Path(name).stem, Path(name).suffix

@@ -1,11 +1,13 @@
 """Work that a gateway tool needs from this machine, while its agent waits for the call."""
 
-from daemon import shell, wire
+from daemon import checking, shell, wire
+from daemon.bench import Bench
 from daemon.errors import Failed, as_failure
 from daemon.git import clones, commits
 from daemon.log import log
 from daemon.masking import clip
 from daemon.session import Session
+from daemon.transfers import Download
 from daemon.workspace import Workspace, branch_name, worktree_name
 
 
@@ -30,11 +32,30 @@ async def run(session: Session, errand: wire.Errand, limits: wire.Limits) -> wir
                 case wire.PushCommit():
                     ended.text = await commits.push(workspace, sandbox, errand, errand.task)
     except Exception as error:
-        if not isinstance(error, Failed | OSError):
-            log.exception("Could not run the errand %s.", errand.task.type)
-        ended.ok, ended.text = False, str(as_failure(error))
+        ended.ok, ended.text = False, _explain(error, errand.task.type)
     ended.text = clip(session.masker.text(ended.text), wire.MAX_INLINE_CHARS)
     return ended
+
+
+async def examine(
+    session: Session, order: wire.Examination, download: Download
+) -> wire.ErrandEnded:
+    spec, workspace = order.session, session.workspace.on(order.session.repository)
+    bench = Bench(
+        workspace.data, session.sandbox, session.masker, download, spec, order.task.standard
+    )
+    try:
+        verdict = await checking.examine(bench, workspace, order.task)
+    except Exception as error:
+        text = clip(session.masker.text(_explain(error, order.type)), wire.MAX_INLINE_CHARS)
+        return wire.ErrandEnded(errand=order.id, ok=False, text=text)
+    return wire.ErrandEnded(errand=order.id, verdict=verdict)
+
+
+def _explain(error: Exception, kind: str) -> str:
+    if not isinstance(error, Failed | OSError):
+        log.error("Could not run the errand %s.", kind, exc_info=error)
+    return str(as_failure(error))
 
 
 async def _make_worktree(session: Session, workspace: Workspace, spec: wire.SessionSpec) -> None:

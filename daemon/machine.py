@@ -96,7 +96,7 @@ class Machine:
                 self.link.send(wire.Received(id=message.id))
             case wire.ForgetSession() if not self._stopping:
                 self.start_chore(self._forget(message))
-            case wire.Errand() if not self._stopping:
+            case wire.Errand() | wire.Examination() if not self._stopping:
                 self._start_errand(message)
             case wire.Configure():
                 self.settings = message
@@ -160,17 +160,21 @@ class Machine:
         finally:
             del self.open_turns[turn.order.turn]
 
-    def _start_errand(self, errand: wire.Errand) -> None:
+    def _start_errand(self, errand: wire.Errand | wire.Examination) -> None:
         session = self.session_for(errand.session)
         if errand.id in session.errands or self.spool.has_ended(errand.id):
             return
-        session.learn(*secrets_of(errand.repository))
         task = session.errands[errand.id] = _track(self._chores, self._run_errand(session, errand))
         task.add_done_callback(lambda _: session.errands.pop(errand.id))
 
-    async def _run_errand(self, session: Session, errand: wire.Errand) -> None:
+    async def _run_errand(self, session: Session, errand: wire.Errand | wire.Examination) -> None:
         """One that the daemon's end cuts off reports nothing, and so is sent again."""
-        ended = await errands.run(session, errand, self.limits)
+        if isinstance(errand, wire.Examination):
+            fetch = functools.partial(download, self.enrolments)
+            ended = await errands.examine(session, errand, fetch)
+        else:
+            session.learn(*secrets_of(errand.repository))
+            ended = await errands.run(session, errand, self.limits)
         session.touch()
         self.spool.add(Source(errand.session.id), ended, now=True)
 

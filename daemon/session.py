@@ -6,7 +6,8 @@ import time
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from daemon import agent, attachments, files, logins, outputs, precheck, shell, wire
+from daemon import agent, attachments, checking, files, logins, outputs, precheck, shell, wire
+from daemon.bench import Bench
 from daemon.errors import Failed, as_failure
 from daemon.git import clones, expiry, heads
 from daemon.lending import Desk
@@ -102,6 +103,12 @@ class Session:
         if turn.order.precheck and not await self._precheck(turn, turn.order.precheck, is_new):
             turn.report.send(wire.NothingToDo())
             return
+        if kept := turn.order.kept_script:
+            data = self.workspace.data
+            bench = Bench(data, self.sandbox, self.masker, turn.download, spec, kept.standard)
+            if await checking.spares_the_model(turn, bench, kept.text):
+                await attachments.save_all(turn, self.workspace)  # For whoever follows up.
+                return
         # It would run an outsider's install scripts before the agent had looked at them.
         if spec.repository and not spec.is_untrusted:
             await shell.set_up(turn, self.workspace, self.sandbox, spec.repository.setup_command)

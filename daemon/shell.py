@@ -4,7 +4,8 @@ import asyncio
 import codecs
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from daemon import environment, processes, wire
 from daemon.attachments import Saved
@@ -45,12 +46,13 @@ async def spawn(
     variables: dict[str, str],
     sinks: tuple[processes.Sink, processes.Sink],
     gateway: Gateway | None = None,
+    arguments: Sequence[Path] = (),
 ) -> processes.Child:
     env = environment.build(workspace, spec) | environment.agent_variables(spec) | variables
     if gateway:
         env |= gateway.variables | gateway.past_proxies(env)
     return await processes.spawn(
-        ["/bin/sh", "-c", "--", command],
+        ["/bin/sh", "-c", "--", command, "/bin/sh", *map(str, arguments)],
         workspace.root / folder,
         env,
         on_output=sinks[0],

@@ -11,13 +11,24 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agents import agents
 from agents.api import Message
+from agents.models import Agent
 from core.api import Body, Page, Paging, paged
 from core.errors import get_or_refuse
 from core.http import LongPoll, answer_again_later
 from daemon import wire
 from orgs.access import ApiRequest
 from orgs.models import Member
-from sessions import conversations, export, files, places, search, transcript, turns, worktrees
+from sessions import (
+    conversations,
+    export,
+    files,
+    places,
+    seams,
+    search,
+    transcript,
+    turns,
+    worktrees,
+)
 from sessions.models import Call, Event, File, Session, Turn
 
 router = Router(tags=["Sessions"])
@@ -29,6 +40,15 @@ Key = Annotated[str, params.Header("", alias="Idempotency-Key")]
 class NewMessage(Body):
     text: str
     files: list[str] = Field([], description="Ids from `POST files`.")
+    result_schema: Any = Field(None, description="Demands a result that fits this JSON Schema.")
+    check: str | None = Field(None, description="Demands one that passes this check of the agent.")
+
+    @property
+    def has_demand(self) -> bool:
+        return bool(self.check) or self.result_schema is not None
+
+    def demand(self, agent: Agent) -> conversations.Demanding:
+        return seams.demanders[seams.CHECKS].asked_for(agent, self.check, self.result_schema)
 
 
 class NewSession(NewMessage):
@@ -52,7 +72,11 @@ class SessionOut(Started):
     agent: str
     title: str
     state: Session.State
-    result: str | None = Field(description="The answer of the last turn, if that turn is done.")
+    result: Any = Field(
+        description="The `answer`. But once a result has been demanded in this session, the JSON "
+        "value handed in for the last demand: null until it has passed."
+    )
+    answer: str | None = Field(description="The text of the last turn, if that turn is done.")
     room: str | None
     thread: int | None
     called_by: str | None = Field(description="The session whose `call_agent` started this one.")
@@ -111,7 +135,7 @@ def described(member: Member) -> QuerySet[Any]:
         .select_related("agent", "conversation__place", "machine")
         .annotate(
             caller=Subquery(Call.objects.filter(child=OuterRef("pk")).values("session")),
-            result=Subquery(last.values("answer")),
+            answer=Subquery(last.values("answer")),
             tokens=Subquery(own.values("session").annotate(n=Sum("tokens")).values("n")),
             cost=Subquery(own.values("session").annotate(n=Sum("cost")).values("n")),
         )
@@ -124,6 +148,9 @@ def show_session(session: Any) -> SessionOut:
     given = names | {"title": conversation.title, "called_by": session.caller}
     given["room"] = conversation.place.name or None
     given["thread"] = conversation.pk if conversation.is_thread else None
+    given["result"] = session.answer
+    for demander in turns.demanders(session):
+        given["result"] = demander.value_of(session)
     own = {name: getattr(session, name) for name in SessionOut.model_fields.keys() - given.keys()}
     return SessionOut(**given, **own)
 
@@ -152,7 +179,9 @@ def start_session(request: ApiRequest, body: NewSession, key: Key = "") -> Start
     member = request.auth
     agent = agents.access_agent(member, body.agent)
     room = None if body.room is None else places.access_room(member, body.room)
-    return Started(id=conversations.start_session(member, agent, body.text, body.files, key, room))
+    demand = body.demand(agent) if body.has_demand else None
+    started = conversations.start_session(member, agent, body.text, body.files, key, room, demand)
+    return Started(id=started)
 
 
 @router.get("sessions/{id}", response=SessionDetail)
@@ -176,7 +205,11 @@ def delete_session(request: ApiRequest, id: str) -> None:
 @router.post("sessions/{id}/messages", response=Sent)
 def send_message(request: ApiRequest, id: str, body: NewMessage, key: Key = "") -> Sent:
     """During a turn it is queued. The id differs if a fresh session has taken this one's place."""
-    woken = conversations.send_message(request.auth, id, body.text, body.files, key)
+    member = request.auth
+    demand = (
+        body.demand(conversations.access_session(member, id).agent) if body.has_demand else None
+    )
+    woken = conversations.send_message(member, id, body.text, body.files, key, demand)
     return Sent(id=woken or id, woken=bool(woken))
 
 

@@ -75,7 +75,7 @@ def carry_on(transcript: Transcript, call: Call, step: Callable[[], None]) -> No
 def send_errand(
     transcript: Transcript,
     call: Call,
-    task: wire.CheckOut | wire.Commit | wire.CommitFile | wire.PushCommit,
+    task: wire.Task | wire.Examine,
 ) -> None:
     call.errand, call.errand_key = task.model_dump(), new_id()
     call.save(update_fields=["errand", "errand_key"])
@@ -91,20 +91,27 @@ def owed_errands(machine: Machine) -> dict[str, str]:
     """Built each time that they are sent, since a frame holds credentials."""
     frames, may_run = {}, {"session__agent__evicted": False, "session__agent__removed_at": None}
     for call in errands_of(machine.pk).filter(**may_run):
-        assert call.repository and call.errand
-        is_push = call.errand["type"] == "push_commit"
-        frames[call.errand_key] = wire.Errand(
-            id=call.errand_key,
-            session=prompts.session_spec(call.session, machine),
-            repository=repositories.spec(call.repository, to_push=is_push),
-            task=call.errand,
-        ).model_dump_json()
+        frames[call.errand_key] = errand_for(call, machine).model_dump_json()
+    for sender in seams.errand_senders.values():
+        frames |= {errand.id: errand.model_dump_json() for errand in sender.owed(machine)}
     return frames
+
+
+def errand_for(call: Call, machine: Machine) -> wire.Errand | wire.Examination:
+    assert call.errand
+    spec = prompts.session_spec(call.session, machine)
+    if call.errand["type"] == "examine":
+        return wire.Examination(id=call.errand_key, session=spec, task=call.errand)
+    assert call.repository
+    repository = repositories.spec(call.repository, to_push=call.errand["type"] == "push_commit")
+    return wire.Errand(id=call.errand_key, session=spec, repository=repository, task=call.errand)
 
 
 def errand_ended(machine_id: str, report: wire.ErrandEnded) -> None:
     call = errands_of(machine_id).filter(errand_key=report.errand).first()
     if call is None:
+        for sender in seams.errand_senders.values():
+            sender.ended(machine_id, report)
         return
     step = seams.tools[call.tool].errand_ended
     Call.objects.filter(pk=call.pk).update(errand_key="")

@@ -1,7 +1,8 @@
 """What people do in a session: start it, write, stop, continue, rename and delete."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
@@ -19,6 +20,9 @@ from sessions.arrival import Incoming
 from sessions.models import Conversation, File, Message, Place, Session, Turn
 from sessions.transcript import Transcript, writing
 from sessions.waking import Author
+
+# Demands a result of the turn that is queued next.
+Demanding = Callable[[Transcript], object]
 
 CONTINUE = "Your last turn was cut short. Check what was already done, then go on from there."
 
@@ -56,17 +60,59 @@ def start_session(
     file_ids: Sequence[str] = (),
     key: str = "",
     place: Place | None = None,
+    demand: Demanding | None = None,
 ) -> str:
     """Returns the session's id; for a key that was seen before, that of the first one."""
     check_may_act(member, "work with an agent")
     key = threads.delivery_key(member.user_id, f"agent {agent.pk}", key)
     incoming = Incoming(Author.person(member), text, key, file_ids, to=agent)
-    message = threads.take(member.org, place or places.direct_place(member), None, incoming)
+    place = place or places.direct_place(member)
+    if demand:
+        message = begin_with_demand(
+            member, agent, place, threads.consult(place, None, incoming), demand
+        )
+    else:
+        message = threads.take(member.org, place, None, incoming)
     return woken_session(message, agent) or message.conversation.sessions.earliest("created_at").pk
 
 
+@transaction.atomic
+def begin_with_demand(
+    member: Member, agent: Agent, place: Place, incoming: Incoming, demand: Demanding
+) -> Message:
+    """The session comes first, since its turn may be sent as soon as the message is taken."""
+    if repeated := threads.find_repeat(incoming):
+        return repeated
+    place.refresh_from_db()
+    talk = Conversation.objects.create(place=place, created_by=member.user, **place.readers_now())
+    runs_on = incoming.say.runtimes.get(agent.pk) if incoming.say else None
+    session = waking.new_session(talk, agent, incoming.author, runs_on)
+    with writing(session.pk) as transcript:
+        return receive_with_demand(member, transcript, replace(incoming, via=session), demand)
+
+
+def receive_with_demand(
+    member: Member, transcript: Transcript, incoming: Incoming, demand: Demanding
+) -> Message:
+    session, turns_before = transcript.session, transcript.session.turn_count
+    if repeated := threads.find_repeat(incoming):
+        return repeated
+    demand(transcript)
+    message = threads.receive(member.org, session.conversation, incoming)
+    if session.turn_count == turns_before:
+        raise Conflict(
+            f"This would not wake {session.agent.name} in this session, so no result could come."
+        )
+    return message
+
+
 def send_message(
-    member: Member, session_id: str, text: str, file_ids: Sequence[str] = (), key: str = ""
+    member: Member,
+    session_id: str,
+    text: str,
+    file_ids: Sequence[str] = (),
+    key: str = "",
+    demand: Demanding | None = None,
 ) -> str:
     """Returns the session that it woke: this one, a fresh one in its place, or none."""
     with acting_in(member, session_id) as transcript:
@@ -75,9 +121,12 @@ def send_message(
         if session.conversation.is_thread or not session.retired:
             key = threads.delivery_key(member.user_id, session_id, key)
             incoming = Incoming(Author.person(member), text, key, file_ids, via=session)
-            message = threads.receive(member.org, session.conversation, incoming)
+            if demand:
+                message = receive_with_demand(member, transcript, incoming, demand)
+            else:
+                message = threads.receive(member.org, session.conversation, incoming)
             return woken_session(message, session.agent)
-    return start_session(member, session.agent, text, file_ids, key)
+    return start_session(member, session.agent, text, file_ids, key, demand=demand)
 
 
 def woken_session(message: Message, agent: Agent) -> str:

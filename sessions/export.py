@@ -17,7 +17,7 @@ def history(session: Session) -> str:
     """Ended turns only, and no tool output: that is what would fill the context window."""
     ended = session.turns.filter(state=Turn.State.ENDED).values("number")
     events = blocks.stored(session).filter(
-        turn__in=ended, kind__in=["message", "turn_start", "text"]
+        turn__in=ended, kind__in=["message", "turn_start", "text", "result"]
     )
     return "".join(parts(blocks.fold(events)))
 
@@ -71,6 +71,12 @@ def describe(event: Event, text: str) -> list[str]:
             return [f"File: {data['name']}"]
         case "turn_end" if data["outcome"] != "done":
             return [f"**Turn {data['outcome']}.** {data.get('message', '')}".strip()]
+        case "result":
+            faults = [
+                f"Fault in the input: {f['where']} {f['problem']}" for f in data["input_faults"]
+            ]
+            texts = [fenced(data[part]) for part in ("json", "problems") if data.get(part)]
+            return [f"**Result** ({data['state'].replace('_', ' ')})", *texts, *faults]
         case "notice":
             return [f"Note: {data['text']}"]
     return []

@@ -129,6 +129,8 @@ def post_answer(transcript: Transcript, turn: Turn, failure: wire.Failure | None
         if not is_unopened(conversation):  # Nobody waits there, so its trigger decides.
             post_failure(session, failure)
         return
+    if session.has_demands and seams.demanders[seams.CHECKS].is_half_way(session, turn):
+        return
     answer = final_answer(transcript, turn)
     made = [event.data for event in events_of(transcript, turn, "file")]
     if says_something(answer, made):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agents.models import Machine
+    from agents.models import Agent, Machine
     from core.api import Body
     from daemon import wire
     from orgs.models import Member, Organisation
@@ -81,6 +81,34 @@ class Correction:
     text: str
 
 
+@dataclass(frozen=True)
+class Demander:
+    """Has turns hand in a result. But for `asked_for`, it is asked only if `has_demands`."""
+
+    # By a check's name or by a schema. It may refuse; what it returns makes the demand.
+    asked_for: Callable[["Agent", str | None, Any], Callable[["Transcript"], object]]
+    # Gives a new turn the demand that was just made, if there is one.
+    bind: Callable[["Transcript", "Turn"], bool]
+    amend: Callable[["Session", "Turn", "wire.RunTurn"], None]
+    # Whether a turn that is done is to run once more instead of ending.
+    reminds: Callable[["Transcript", "Turn"], bool]
+    # Called as a turn ends. One that was done fails with what this answers.
+    conclude: Callable[
+        ["Transcript", "Turn", "wire.Outcome", "wire.Failure | None"], "wire.Failure | None"
+    ]
+    # Whether a turn has ended only to wait, with its result still to come.
+    is_half_way: Callable[["Session", "Turn"], bool]
+    value_of: Callable[["Session"], Any]
+
+
+@dataclass(frozen=True)
+class ErrandSender:
+    """For errands that belong to no call."""
+
+    owed: Callable[["Machine"], list["wire.Examination"]]
+    ended: Callable[[str, "wire.ErrandEnded"], None]  # With the machine's id.
+
+
 # By report kind. Called in the transaction that stores the report, unless the report is late.
 wire_handlers: dict[str, Callable[["Transcript", "Turn", Any], None]] = {}
 
@@ -128,6 +156,10 @@ configurers: dict[str, Callable[["Machine", "wire.Configure"], None]] = {}
 platforms: dict[str, Platform] = {}
 tools: dict[str, Tool] = {}
 relays: dict[str, Relay] = {}
+errand_senders: dict[str, ErrandSender] = {}
+
+CHECKS = "checks"
+demanders: dict[str, Demander] = {}
 
 EDITORS = "editors"
 approvers: dict[str, Approver] = {}

@@ -39,20 +39,31 @@ def enqueue(transcript: Transcript, entries: list[dict[str, Any]]) -> Turn:
     is_busy = session.is_live or bool(session.terminal_command)
     # A turn that was claimed once may be running somewhere, so its messages are fixed.
     waiting = {"number": session.turn_count, "state": Turn.State.QUEUED, "epoch": 0}
-    turn = session.turns.filter(**waiting).first() if is_busy else None
+    queued = session.turns.filter(**waiting).first() if is_busy else None
     trigger = entries[0].get("trigger", "")
-    if turn and fits(turn.inbox + entries):
-        update(turn, inbox=turn.inbox + entries, trigger=turn.trigger or trigger)
-        return turn
-    transcript.change(turn_count=session.turn_count + 1)
-    turn = Turn(session=session, number=session.turn_count, seq_before=session.last_seq)
+    turn = Turn(session=session, number=session.turn_count + 1, seq_before=session.last_seq)
     turn.inbox, turn.trigger = entries, trigger
+    if any(demander.bind(transcript, turn) for demander in demanders(session)):
+        turn.inbox = [entry | {"stands_alone": True} for entry in entries]
+    if queued and may_join(queued.inbox, turn.inbox) and fits(queued.inbox + entries):
+        update(queued, inbox=queued.inbox + entries, trigger=queued.trigger or trigger)
+        return queued
+    transcript.change(turn_count=turn.number)
     if not is_busy:
         transcript.change(state=Session.State.QUEUED)
         if Load(session.agent.machine).admits(session.agent):
             claim_new(transcript, turn)
     rows.insert([turn])
     return turn
+
+
+def demanders(session: Session) -> list[seams.Demander]:
+    return list(seams.demanders.values()) if session.has_demands else []
+
+
+def may_join(*inboxes: list[dict[str, Any]]) -> bool:
+    """A message that demands a result has a turn to itself, or the result would be for both."""
+    return not any(entry.get("stands_alone") for inbox in inboxes for entry in inbox)
 
 
 def claim_new(transcript: Transcript, turn: Turn) -> None:
@@ -94,7 +105,7 @@ def with_unheard(last: Turn, inbox: list[dict[str, Any]]) -> list[dict[str, Any]
     """If a turn failed before the agent was told anything, its messages join the next."""
     # A script would take them for one input.
     was_lost = last.outcome == "failed" and last.session.agent.runtime != SCRIPT_RUNTIME
-    if not was_lost or last.prompts:
+    if not was_lost or last.prompts or not may_join(last.inbox, inbox):
         return inbox
     if last.refusal:
         both = refusals.as_context(last.inbox, inbox)
@@ -163,8 +174,15 @@ def send(transcript: Transcript, turn: Turn) -> None:
     if session.revision_id:
         repository = reach.repository_for(session)
         transcript.change(repository_id=repository.pk if repository else None)
-    frame = prompts.run_turn(session, turn, machine).model_dump_json()
+    frame = order(session, turn, machine).model_dump_json()
     live.rush(machines.topic(machine.pk), {"frames": {frame_key(turn): frame}})
+
+
+def order(session: Session, turn: Turn, machine: Machine) -> wire.RunTurn:
+    run = prompts.run_turn(session, turn, machine)
+    for demander in demanders(session):
+        demander.amend(session, turn, run)
+    return run
 
 
 def frame_key(turn: Turn) -> str:
@@ -272,6 +290,12 @@ def end(
     session = transcript.session
     for hook in seams.turn_end_hooks.values():
         hook(transcript, turn)
+    for demander in demanders(session):
+        if outcome == "done" and not turn.stopped_by and demander.reminds(transcript, turn):
+            run_again(transcript, turn)
+            return
+        if objected := demander.conclude(transcript, turn, outcome, failure):
+            outcome, failure = "failed", objected
     stored = session.events.filter(seq__gt=turn.seq_before, turn=turn.number, kind="text")
     pieces = [data["text"] for data in stored.order_by("seq").values_list("data", flat=True)]
     pieces += [
@@ -296,6 +320,13 @@ def end(
             after(transcript, turn, failure)
     for machine_id in {turn.machine_id or session.machine_id, session.agent.machine_id}:
         start_after_commit(machine_id)
+
+
+def run_again(transcript: Transcript, turn: Turn) -> None:
+    """It stays the same turn, so whoever awaits its end hears only of the last attempt."""
+    update(turn, state=Turn.State.QUEUED, attempt=turn.attempt + 1)
+    settle(transcript)
+    start_after_commit(transcript.session.agent.machine_id)
 
 
 def settle(transcript: Transcript) -> None:

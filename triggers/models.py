@@ -39,6 +39,10 @@ class Trigger(Named):
     # The place's when it was chosen. Nothing is posted to readers whom nobody has agreed to.
     place_era = models.IntegerField(null=True, blank=True)
     prompt = models.TextField(blank=True, validators=[MAX_TEXT])
+    # Each run must hand in a result that passes it.
+    result_check = models.ForeignKey(
+        "checks.Check", models.RESTRICT, null=True, blank=True, related_name="triggers"
+    )
     paused = models.BooleanField(default=False)
     failures = models.IntegerField(default=0)  # In a row.
 
@@ -56,6 +60,10 @@ class Trigger(Named):
     @property
     def path(self) -> str:
         return self.org.url(self.kind, self.name)
+
+    @property
+    def check_name(self) -> str | None:
+        return self.result_check.name if self.result_check else None
 
     def is_managed_by(self, member: Member) -> bool:
         return self.agent.is_managed_by(member)

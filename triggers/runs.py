@@ -16,6 +16,8 @@ from sessions import places, posts, prompts, threads, turns, waking
 from sessions.models import Call, Conversation, Message, Place, Seat, Session, Turn
 from sessions.transcript import Transcript, writing
 from triggers import telling
+from triggers.checks import demands, lifecycle
+from triggers.checks.models import Result
 from triggers.models import Run, Trigger
 
 State = Run.State
@@ -104,6 +106,8 @@ def start(
     more |= {"precheck": precheck.model_dump()} if precheck else {}
     with writing(run.session.pk) as transcript:
         inbox = [prompts.inbox_entry(author.name, said.text, [], typed=text, **more)]
+        if trigger.result_check:
+            demands.demand(transcript, demands.Demand(trigger.result_check))
         run.turn = turns.enqueue(transcript, inbox)
         waking.show(transcript, run.turn.number, said)
         run.save()
@@ -189,6 +193,11 @@ def outcome_of(transcript: Transcript, turn: Turn, failure: wire.Failure | None)
         return State.STOPPED, f"Stopped by {turn.stopped_by}." if turn.stopped_by else ""
     if failure and is_from_precheck(failure):
         return State.FAILED, failure.message.partition("\n")[0]  # Its output comes below that.
+    result = demands.concluded_by(turn)
+    if result and result.state == Result.State.PASSED:
+        return State.DONE, ""  # It has gone on, whatever became of the turn afterwards.
+    if result and failure and failure.advice in (lifecycle.ADVICE, lifecycle.BROKEN_ADVICE):
+        return State.FAILED, failure.message.partition("\n")[0]  # What was wrong comes below that.
     if turn.outcome != "done":
         # Only the server's and the machine's words are sure to quote nothing from the session.
         is_ours = failure and (failure.layer == "server" or turn.outcome == "interrupted")

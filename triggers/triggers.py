@@ -13,6 +13,8 @@ from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import places
 from sessions.models import Place, Session
+from triggers.checks import demands
+from triggers.checks.models import Check
 from triggers.models import Run, Trigger
 
 T = TypeVar("T", bound=Trigger)
@@ -34,7 +36,7 @@ def check_manages(member: Member, trigger: Trigger) -> None:
 
 @transaction.atomic
 def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collection[str] = ()) -> T:
-    """New or changed. `agent` and `place` are given by name; every other value is a field's.
+    """New or changed. `agent`, `place` and `check` are given by name; the rest are fields.
 
     The audit log says of the prompt and the `unlogged` only that they changed.
     """
@@ -46,6 +48,7 @@ def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collectio
         check_manages(member, trigger)
     if "agent" in values:
         values["agent"] = agents.access_agent(member, values["agent"])
+    check_name = values.pop("check", trigger.check_name)
     is_placed, place_name = "place" in values, values.pop("place", "")
     for name, value in values.items():
         if trigger._state.adding or getattr(trigger, name) != value:
@@ -54,6 +57,9 @@ def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collectio
             shown = {"to": value if is_plain else str(value)}
             changes[name] = "changed" if name in ("prompt", *unlogged) else shown
     check_manages(member, trigger)
+    check = demands.check_of(trigger.agent, check_name) if check_name else None
+    if check != trigger.result_check:
+        trigger.result_check, changes["check"] = check, {"to": check_name or None}
     if is_placed and place_name != HIDDEN_PLACE:
         changes |= {"place": "changed"} if put_in(member, trigger, place_name) else {}
     elif "agent" in changes and trigger.place:
@@ -82,6 +88,10 @@ def remove(member: Member, trigger: Trigger) -> None:
     """Its sessions stay, and one that is running goes on."""
     check_manages(member, trigger)
     named.remove(member, trigger)
+
+
+def users_of(check: Check) -> list[str]:
+    return [f"the {t.kind} {t.name}" for t in Trigger.objects.present().filter(result_check=check)]
 
 
 def knows_place(member: Member, trigger: Trigger) -> bool:

@@ -8,9 +8,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from daemon.wire import desktops, mcp
+from daemon.wire.checks import Examine as Examine
+from daemon.wire.checks import KeptScript, Verdict
+from daemon.wire.checks import ScriptRan as ScriptRan
 from daemon.wire.desktops import DesktopSpec, DesktopStatus
 from daemon.wire.skills import Bundle, SkillOpened
 from daemon.wire.values import MAX_INLINE_CHARS as MAX_INLINE_CHARS
+from daemon.wire.values import Attachment as Attachment
 from daemon.wire.values import Count, Id, Inline, Label
 
 PROTOCOL = 1
@@ -27,6 +31,8 @@ REVISIONS = "revisions"
 READ_ONLY = "read_only"
 # It knows the errand `commit_file`.
 COMMIT_FILE = "commit_file"
+# It knows `examination`, and runs a turn's `kept_script`.
+CHECKS = "checks"
 
 MAX_FRAME_BYTES = 8 * 1024 * 1024
 MAX_FILE_BYTES = 25 * 1024 * 1024
@@ -123,14 +129,6 @@ class SessionSpec(BaseModel):
     masked: list[str] = Field([], repr=False)  # Such tokens that it has had.
 
 
-class Attachment(BaseModel):
-    """Fetched from FILES_PATH + id with the machine's token."""
-
-    id: Id
-    name: str
-    media_type: str
-
-
 # Server to daemon.
 
 
@@ -183,6 +181,7 @@ class RunTurn(BaseModel):
     # For a turn that goes on after a quota: its request and its steps. It follows that transcript.
     so_far: str = ""
     precheck: Precheck | None = None
+    kept_script: KeptScript | None = None
 
 
 class CancelTurn(BaseModel):
@@ -333,6 +332,9 @@ class PushCommit(BaseModel):
     branch: Label
 
 
+Task = CheckOut | Commit | CommitFile | PushCommit
+
+
 class Errand(BaseModel):
     """Work for a gateway tool, during a turn or between two. Resent until `errand_ended`.
 
@@ -343,7 +345,16 @@ class Errand(BaseModel):
     id: Id
     session: SessionSpec
     repository: RepositorySpec  # The session's own, or one that it checks out.
-    task: Annotated[CheckOut | Commit | CommitFile | PushCommit, Field(discriminator="type")]
+    task: Annotated[Task, Field(discriminator="type")]
+
+
+class Examination(BaseModel):
+    """An errand that needs no repository. Its `errand_ended` has a verdict."""
+
+    type: Literal["examination"] = "examination"
+    id: Id
+    session: SessionSpec
+    task: Examine
 
 
 ToDaemon = (
@@ -357,6 +368,7 @@ ToDaemon = (
     | ForgetSession
     | Request
     | Errand
+    | Examination
     | desktops.Act
     | desktops.OpenScreen
     | mcp.Ask
@@ -518,6 +530,7 @@ class ErrandEnded(BaseModel):
     commit: Annotated[str, Field(pattern=r"^([0-9a-f]{40,64})?$")] = ""
     diffs: list[FileDiff] = []  # The commit against the one that the clone started from.
     omitted: Count = 0  # Files left out of `diffs`.
+    verdict: Verdict | None = None  # Of an examination.
 
 
 ReportBody = (
@@ -534,6 +547,7 @@ ReportBody = (
     | PermissionWithdrawn
     | SkillOpened
     | NothingToDo
+    | ScriptRan
     | TurnEnded
     | TerminalClosed
     | ErrandEnded

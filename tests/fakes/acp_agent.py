@@ -14,6 +14,7 @@ the start of a line or after a space, and its argument is the rest of that line.
     !quit-if-denied R   after a denial, end the turn at once with the stop reason R
     !sh COMMAND         run it without asking, and say its output
     !tool NAME JSON     call the gateway's tool; say "NAME: TEXT" or "NAME refused: TEXT"
+    !later COMMANDS     run these when a later prompt holds none
     !skill NAME         read $AGENTCONSOLE_SKILLS/NAME/SKILL.md; say it, or "no skill NAME"
     !demo               a thought, a plan, tools with a diff, Markdown and usage
     !env NAME           say the variable's value, split over two pieces
@@ -168,7 +169,7 @@ class Session:
         self.system_prompt = params.get("systemPrompt")
         self.servers = {server["name"]: server for server in params["mcpServers"]}
         self.file = Path.home() / ".fake-agent" / session_id
-        self.cancelled = threading.Event()
+        self.cancelled, self.later = threading.Event(), ""
         self.blocks, self.usage, self.after_denial = [], None, None
         sessions[session_id] = self
 
@@ -223,14 +224,17 @@ class Session:
         self.say("denied")
         return False
 
-    def answer(self, blocks):
-        self.blocks, self.usage, self.after_denial = blocks, None, None
-        text = [block["text"] for block in blocks if block["type"] == "text"][-1]
-        commands = [
+    def commands(self, text):
+        return [
             (getattr(self, method), argument)
             for name, argument in re.findall(r"(?:^|\s)!([a-z-]+) ?(.*)", text)
             if hasattr(self, method := "do_" + name.replace("-", "_"))
         ]
+
+    def answer(self, blocks):
+        self.blocks, self.usage, self.after_denial = blocks, None, None
+        text = [block["text"] for block in blocks if block["type"] == "text"][-1]
+        commands = self.commands(text) or self.commands(self.later)
         if not commands:
             self.say(text)
         with self.file.open("a") as file:
@@ -244,6 +248,9 @@ class Session:
 
     def do_say(self, text):
         self.say(json.loads('"' + text.replace('"', '\\"') + '"'))
+
+    def do_later(self, commands):
+        self.later = commands
 
     def do_think(self, text):
         self.say(text, "agent_thought_chunk")

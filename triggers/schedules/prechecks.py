@@ -7,6 +7,7 @@ from sessions import turns
 from sessions.models import Turn
 from sessions.transcript import Transcript
 from triggers import runs
+from triggers.checks import demands
 from triggers.models import Run
 from triggers.schedules.models import Schedule
 
@@ -27,6 +28,7 @@ def order_for(schedule: Schedule) -> wire.Precheck | None:
 
 def found_nothing(transcript: Transcript, turn: Turn, report: wire.NothingToDo) -> None:
     transcript.add(turn.number, "notice", {"text": NOTHING, "level": "info"})
+    demands.withdraw(turn)
     for run in Run.objects.filter(turn=turn, state=Run.State.OPEN):
         runs.end(run, Run.State.SKIPPED, NOTHING)
 
