@@ -41,6 +41,8 @@ COMMANDS = (
     ("New webhook", "new-webhook"),
     ("New judgement", "new-judgement"),
     ("Add gate", "new-gate"),
+    ("Add a meeting's transcript", "new-meeting"),
+    ("Start a live meeting", "new-live-meeting"),
 )
 
 

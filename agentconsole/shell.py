@@ -35,6 +35,7 @@ class Link:
 PEOPLE_PATHS = ("new-member", "groups", "new-group", "invitations")
 MEMORY_PATHS = ("new-memory", "memory-layers", "memory-tidyings", "memory-offers")
 MCP_PATHS = ("new-mcp-server", "import-mcp-servers")
+MEETING_PATHS = ("new-meeting", "new-live-meeting", "meeting-projects", "new-meeting-project")
 TALK_PATHS = ("conversations",)
 LINKS = (
     Link("Get started", "guide", "rocket", paths=("start",)),
@@ -49,6 +50,7 @@ LINKS = (
     Link("Skills", "skills", "book-open", "k", paths=("new-library",)),
     Link("Memory", "memory", "brain", "y", paths=MEMORY_PATHS),
     Link("Knowledge", "knowledge", "library", "b", paths=("new-page",)),
+    Link("Meetings", "meetings", "captions", "q", paths=MEETING_PATHS),
     Link("Schedules", "schedules", "calendar-clock", "c", "Automation", paths=("new-schedule",)),
     Link("Webhooks", "webhooks", "webhook", "w", paths=("new-webhook",)),
     Link("Judgements", "judgements", "scale", "j", paths=("new-judgement",)),

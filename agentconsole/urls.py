@@ -11,6 +11,7 @@ from platforms import inbox
 from platforms.rooms.urls import for_guests
 from sessions import daemon_views, gateway
 from sessions.skills.daemon_views import bundle
+from triggers.meetings.urls import for_senders as for_meeting_services
 from triggers.webhooks.urls import for_senders
 
 FILES = wire.FILES_PATH.lstrip("/")
@@ -61,6 +62,7 @@ urlpatterns = [
     path("", include(for_guests)),
     path("", include(outside_the_console)),
     path("", include(for_senders)),
+    path("", include(for_meeting_services)),
     path("hooks/connections/<id>", inbox.hook, name="platform-hook"),
     path("hooks/skills/<id>", hooks.pushed, name="library-hook"),
     path(wire.GATEWAY_PATH.lstrip("/"), gateway.endpoint),

@@ -130,7 +130,7 @@ class GatewayClient:
 class Reporter:
     """Does what a machine's socket does, so that a test can choose each report and its moment."""
 
-    abilities = (wire.REVISIONS,)
+    abilities = (wire.REVISIONS, wire.COMMIT_FILE, wire.READ_ONLY)
 
     def __init__(self, machine, token):
         self.machine, self.token, self.number, self.connections = machine, token, 0, 0

@@ -2,6 +2,7 @@ import "./composer.js";
 import "./controls.js";
 import "./keys.js";
 import "./local-time.js";
+import "./meetings.js";
 import "./mentions.js";
 import "./requests.js";
 import "./schedules.js";

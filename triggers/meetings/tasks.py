@@ -1,3 +1,13 @@
 from typing import Any
 
-PERIODIC: list[tuple[Any, float]] = []
+from celery import shared_task
+
+from triggers.meetings import live
+
+
+@shared_task
+def keep_up() -> None:
+    live.keep_up()
+
+
+PERIODIC: list[tuple[Any, float]] = [(keep_up, 5)]

@@ -1,0 +1,89 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_GET, require_POST
+
+from core.errors import Forbidden
+from core.pages import done, form_view, page
+from orgs.access import member_view
+from orgs.models import Member
+from triggers import triggers
+from triggers.meetings import filing, forms, projects
+from triggers.meetings.models import Project
+from triggers.webhooks.views import may_add
+
+CURL = """\
+curl '{url}?title=Weekly+sync' \\
+  -H 'Authorization: Bearer {secret}' \\
+  --data-binary @meeting.vtt"""
+
+
+def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
+    rows = [
+        (project, filing.obstacle(project), triggers.place_label(member, project))
+        for project in projects.listed(member).order_by("name")
+    ]
+    return page(request, "meetings/projects.html", rows=rows, may_add=may_add(member), **context)
+
+
+def project_page(
+    request: HttpRequest, member: Member, project: Project, secret: str = "", **context: Any
+) -> HttpResponse:
+    context |= {"problem": filing.obstacle(project), "place": triggers.place_label(member, project)}
+    context |= {"curl": CURL.format(url=project.url, secret=secret or "SECRET"), "secret": secret}
+    manages = project.is_managed_by(member)
+    response = page(request, "meetings/project.html", project=project, manages=manages, **context)
+    if secret:
+        response["HX-Push-Url"] = project.path
+    return response
+
+
+@member_view
+@require_GET
+def project_list(request: HttpRequest, member: Member) -> HttpResponse:
+    return list_page(request, member)
+
+
+@member_view
+@form_view
+def create(request: HttpRequest, member: Member) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        project = projects.create(member, values)
+        return project_page(request, member, project, project.secret)
+
+    if not may_add(member):
+        raise Forbidden("Only an agent's editors or an admin can add a project.")
+    form = forms.NewProjectForm(request, fields=forms.project_pickers(member))
+    return form.submit(save) or list_page(request, member, form=form)
+
+
+@member_view
+@require_GET
+def detail(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    return project_page(request, member, projects.access(member, name))
+
+
+@member_view
+@form_view
+def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        saved = projects.change(member, projects.access(member, name), values)
+        return done(request, "Saved.", saved.path)
+
+    triggers.check_manages(member, project := projects.access(member, name))
+    form = forms.ProjectForm(request, member, project)
+    return form.submit(save) or project_page(request, member, project, form=form)
+
+
+@member_view
+@require_POST
+def renew_secret(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    projects.renew_secret(member, project := projects.access(member, name))
+    return project_page(request, member, project, project.secret)
+
+
+@member_view
+@require_POST
+def remove(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    projects.remove(member, projects.access(member, name))
+    return done(request, f"Removed {name}.", member.org.url("projects"))
