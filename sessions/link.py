@@ -16,7 +16,7 @@ from core.ids import new_id
 from core.sockets import Socket
 from daemon import wire
 from orgs import hints, secrets
-from sessions import calls, leases, prompts, reports, seams, turns
+from sessions import calls, leases, reports, seams, turns
 from sessions.models import Command, Turn
 
 log = logging.getLogger(__name__)
@@ -243,6 +243,6 @@ def owed_frames(machine: Machine) -> dict[str, str]:
     frames = dict(commands.values_list("key", "frame"))
     unacknowledged = Turn.objects.filter(state=Turn.State.CLAIMED, machine=machine.pk)
     for turn in unacknowledged.select_related("session__agent"):
-        run = prompts.run_turn(turn.session, turn, machine)
+        run = turns.order(turn.session, turn, machine)
         frames[turns.frame_key(turn)] = run.model_dump_json()
     return frames | calls.owed_errands(machine)
