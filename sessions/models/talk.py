@@ -58,6 +58,8 @@ def edits_a_seated_agent(member: Member, place: str) -> Q:
 class PlaceQuerySet(models.QuerySet["Place"]):
     def visible_to(self, member: Member) -> "PlaceQuerySet":
         """Seeing a place is not reading it: `audience` decides that for each conversation."""
+        if member.is_operator:
+            return self.filter(org=member.org_id)
         joined = memberships_of(member).values("place")
         named = Place.staff.through.objects.filter(member=member.pk).values("place")
         is_staff = Q(pk__in=named) | Q(edits_a_seated_agent(member, "pk"), editors_are_staff=True)
