@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "triggers.responsibilities",
     "triggers.meetings",
     "agentconsole.config",
+    "agentconsole.jobs",
 ]
 MIDDLEWARE = [
     "agentconsole.health.middleware",

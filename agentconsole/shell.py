@@ -45,7 +45,7 @@ LINKS = (
     Link("Rooms", "rooms", "hash", "o", paths=("new-room",)),
     Link("Chat places", "places", "message-circle", "e", needs_connection=True, paths=TALK_PATHS),
     Link("Search transcripts", "search", "text-search", "f"),
-    Link("Agents", "agents", "bot", "a", paths=("new-agent",)),
+    Link("Agents", "agents", "bot", "a", paths=("new-agent", "templates")),
     Link("MCP servers", "mcp-servers", "plug-zap", "i", paths=MCP_PATHS),
     Link("Skills", "skills", "book-open", "k", paths=("new-library",)),
     Link("Memory", "memory", "brain", "y", paths=MEMORY_PATHS),
