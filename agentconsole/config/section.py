@@ -4,12 +4,16 @@ Every module in `sections/` is found by itself, and lists what it adds in `SECTI
 done for it: checking the file, lines for errors, skipping what is already so, leaving out defaults.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel
+from django.db import transaction
+from pydantic import BaseModel, create_model
 
+from core.api import Body
+from core.errors import Invalid, NotFound
 from orgs.models import Member
 
 Row = TypeVar("Row")
@@ -34,14 +38,23 @@ class Applying:
 
     member: Member
     exact: bool = False
+    only_new: bool = False
     answers: dict[Hashable, Any] = field(default_factory=dict)
     questions: dict[Hashable, Callable[[], Any]] = field(default_factory=dict)
     # Of the entry in hand: every key that the file gives, and the secrets that it only names.
     given: Values = field(default_factory=dict)
     awaited: list[str] = field(default_factory=list)
+    is_new: bool = False
     notes: list[str] = field(default_factory=list)
     secrets: list[NewSecret] = field(default_factory=list)
     undo: list[Callable[[], object]] = field(default_factory=list)  # Run after a rollback.
+    planned: set[Hashable] = field(default_factory=set)
+
+    def afterwards(self, key: Hashable, work: Callable[[], object]) -> None:
+        """Once for each key, when all is stored."""
+        if key not in self.planned:
+            self.planned.add(key)
+            transaction.on_commit(lambda: work(), robust=True)
 
     def ask(self, key: Hashable, question: Callable[[], Answer], stand_in: Answer) -> Answer:
         """For a call to another service, which must not hold the database or follow a faulty file.
@@ -76,6 +89,8 @@ class Section(Generic[Row]):
     repeats: bool = False  # Whether entries may share an identity. They then pair up in order.
     defaults: Callable[[Values], Values] = lambda values: {}  # Those that depend on other keys.
     rank: Callable[[Values], Any] = lambda values: 0  # Lower ones are applied first.
+    # Whether `export` lists an entry, given every text in the other sections. By default, yes.
+    is_needed: Callable[[Values, set[str]], bool] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +104,7 @@ class Part(Generic[Row]):
     show: Callable[[Member, Row], Any]  # It may raise `Forbidden`.
     save: Callable[[Applying, Row, Any], object]
     default: Any = None  # Unless `shape` is a body. With None, `--exact` never resets it.
+    first: Callable[[Member], Any] | None = None  # For a new entry that leaves it out.
     # An agent's history is stored whole. This takes out of a value what a reader may not see.
     narrow: Callable[[Member, Any], Any] = lambda member, value: value
 
@@ -113,4 +129,21 @@ AnyPart = Part[Any] | ListPart[Any]
 
 def fields_of(row: object, body: type[BaseModel], **known: Any) -> Values:
     """For `show`: each of the body's fields from the row's attribute, unless it is given here."""
-    return {name: known[name] if name in known else getattr(row, name) for name in body.model_fields}
+    return {
+        name: known[name] if name in known else getattr(row, name) for name in body.model_fields
+    }
+
+
+def without(body: type[BaseModel], *names: str, **others: Any) -> type[BaseModel]:
+    """An API body less some fields, and with others, each given as its type and default."""
+    kept: Any = {key: (f.annotation, f) for key, f in body.model_fields.items() if key not in names}
+    return create_model(body.__name__, __base__=Body, **kept | others)
+
+
+@contextmanager
+def referring(key: str, name: str) -> Iterator[None]:
+    """The actions' “no such agent” does not say which, nor at which key."""
+    try:
+        yield
+    except NotFound:
+        raise Invalid(f"There is no {key} {name[:100]}, here or in the file.", key) from None

@@ -1,4 +1,5 @@
-from agentconsole.config.section import TRIGGERS, Applying, Section, Values, fields_of
+from agentconsole.config.section import TRIGGERS, Applying, Section, Values, fields_of, referring
+from agents import agents
 from orgs.models import Member
 from triggers import triggers
 from triggers.models import Trigger
@@ -15,11 +16,18 @@ def whereabouts(member: Member, trigger: Trigger, values: Values) -> Values:
     return values
 
 
+def check_agent(member: Member, values: Values) -> None:
+    if values.get("agent"):
+        with referring("agent", values["agent"]):
+            agents.access_agent(member, values["agent"])
+
+
 def show(member: Member, schedule: Schedule) -> Values:
     return whereabouts(member, schedule, fields_of(schedule, NewSchedule))
 
 
 def save(applying: Applying, schedule: Schedule | None, values: Values) -> Schedule:
+    check_agent(applying.member, values)
     if schedule is None:
         return schedules.create_schedule(applying.member, values)
     return schedules.save(applying.member, schedule, values)
