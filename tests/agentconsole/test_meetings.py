@@ -12,7 +12,7 @@ from tests.programs import sandbox
 VTT = "WEBVTT\r\n\r\n00:01.000 --> 00:04.000\r\n<v Zoë>Carts expire after a week.\r\n"
 STEM = "atlas/meetings/2026-03-09-cart-review"
 WRITE_UP = f"""\
-!sh grep -c week {STEM}.txt > {STEM}.md && echo "Carts expire after a week." >> design.md
+!sh git grep -hc week {STEM}.txt > {STEM}.md && echo "Carts expire after a week." >> design.md
 !tool comment_on_issue {{"number": 1, "text": "Decided: a week."}}
 !tool push
 !tool open_pull_request {{"title": "Cart review"}}"""
@@ -85,7 +85,7 @@ def test_a_live_meeting_is_answered_and_its_decision_is_only_proposed(office):
     def say(text):
         owner.post(f"{route}/captions", items=[{"speaker": "Ana", "text": text}])
 
-    say("Scribe, what is the design? !sh cat design.md; touch new.md")
+    say("Scribe, what is the design? !sh git grep -h Carts; echo > new.md")
     [answer] = until(lambda: owner.get(f"{route}/captions?kind=answer&wait=5")["items"], "answer")
     assert "# Carts" in answer["text"] and "Read-only file system" in answer["text"]
 
@@ -98,6 +98,5 @@ def test_a_live_meeting_is_answered_and_its_decision_is_only_proposed(office):
     meeting = owner.post(f"{route}/end")
     until(lambda: owner.get(route)["is_committed"], "the commit")
     committed = fake.git(chat, "show", f"{meeting['branch']}:{meeting['path']}")
-    assert (
-        "Ana: Scribe, what is the design?" in committed and "scribe (agent): # Carts" in committed
-    )
+    assert "Ana: Scribe, what is the design?" in committed
+    assert "scribe (agent): # Carts" in committed
