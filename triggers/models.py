@@ -31,6 +31,7 @@ class Trigger(Named):
     class Kind(models.TextChoices):
         SCHEDULE = "schedule"
         WEBHOOK = "webhook"
+        RESPONSIBILITY = "responsibility"
 
     kind = models.CharField(max_length=16, choices=Kind, editable=False)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="triggers")

@@ -64,7 +64,7 @@ def briefing(session: Session) -> str:
     if session.conversation.origin_id or session.conversation.place.editors_of_id is None:
         return ""
     return (
-        "A schedule or a webhook began this session. It is posted nowhere, and only your editors "
+        "Nobody waits for this session. It is posted nowhere, and only your editors "
         f"can read it. If you have nothing to report, answer {prompts.DECLINE} and nothing else."
     )
 

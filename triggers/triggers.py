@@ -31,7 +31,7 @@ def check_manages(member: Member, trigger: Trigger) -> None:
     check_may_act(member, f"change a {trigger.kind}")
     if not trigger.is_managed_by(member):
         who = f"the editors of {trigger.agent.name} or an admin"
-        raise Forbidden(f"Only {who} can do this with its {trigger.kind}s.")
+        raise Forbidden(f"Only {who} can do this with its {trigger.kind}.")
 
 
 @transaction.atomic

@@ -23,6 +23,7 @@ class ScheduleChange(Body):
     timezone: str = "UTC"
     prompt: str = ""
     place: str | None = Field(None, description="With none, only the agent's editors read it.")
+    check: str | None = Field(None, description="One of the agent's, which each result must pass.")
     paused: bool = False
     grace_minutes: int = Field(60, description="After downtime, how late a run may still start.")
     precheck: str = Field("", description="A shell command. Exit 1 means nothing to do.")
@@ -88,6 +89,7 @@ def show(member: Member, schedule: Schedule) -> ScheduleOut:
     values = {
         "agent": schedule.agent.name,
         "place": triggers.place_name(member, schedule),
+        "check": schedule.check_name,
         "problem": runs.obstacle(schedule),
         "last_run": last and show_run(member, last),
     }

@@ -10,6 +10,7 @@ from core.pages import Form, picker, text_area
 from orgs.models import Member
 from sessions import places, prompts
 from triggers import triggers
+from triggers.checks.forms import check_picker
 from triggers.schedules import presets, times
 from triggers.schedules.models import Schedule
 
@@ -78,6 +79,7 @@ class ScheduleForm(Form, Timing):
         if schedule:
             place = triggers.place_name(member, schedule)
             stored = vars(schedule) | presets.to_controls(schedule.cron)
+            stored["check"] = schedule.check_name
             options = {"editing": stored | {"agent": schedule.agent.name, "place": place}}
             if place == triggers.HIDDEN_PLACE:
                 choices.append((place, place.capitalize()))
@@ -86,6 +88,7 @@ class ScheduleForm(Form, Timing):
             options = {"initial": first | {"agent": request.GET.get("agent")}}
         fields = {
             "agent": forms.ChoiceField(choices=triggers.agent_choices(member)),
+            "check": check_picker(member),
             "place": forms.ChoiceField(
                 label="Post in",
                 choices=choices,

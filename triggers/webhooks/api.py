@@ -30,6 +30,7 @@ class WebhookChange(Body):
     headline: str = Field("", description="A template. Posted in the place, and a session's title.")
     key: str = Field("", description="A template. Deliveries with one key share a conversation.")
     ends_when: str = Field("", description="Conditions for the last delivery of a key.")
+    check: str | None = Field(None, description="One of the agent's, which each result must pass.")
     key_hours: int = Field(168, description="How long a key outlives its last delivery.")
     repeat_minutes: int = Field(0, description="For this long, a repeat with no id is a duplicate.")
     max_kb: int = 1024
@@ -89,6 +90,7 @@ class WebhookReading(BaseModel):
 def describe(member: Member, webhook: Webhook) -> dict[str, Any]:
     values = {name: getattr(webhook, name) for name in (*WebhookChange.model_fields, "url")}
     values |= {"agent": webhook.agent.name, "place": triggers.place_name(member, webhook)}
+    values["check"] = webhook.check_name
     return values | {"problem": runs.obstacle(webhook), "failures": webhook.failures}
 
 

@@ -8,6 +8,7 @@ from core.pages import Form, text_area
 from orgs.models import Member
 from sessions import places
 from triggers import triggers
+from triggers.checks.forms import check_picker
 from triggers.webhooks.models import Webhook, mapping_choices
 from triggers.webhooks.reading import DEFAULT_PROMPT
 
@@ -87,7 +88,9 @@ class SettingsForm(Form):
     def __init__(self, request: HttpRequest, member: Member, webhook: Webhook) -> None:
         place = triggers.place_name(member, webhook)
         stored = vars(webhook) | {"agent": webhook.agent.name, "place": place or ""}
-        super().__init__(request, editing=stored, fields=pickers(member, place))
+        stored["check"] = webhook.check_name
+        fields = pickers(member, place) | {"check": check_picker(member)}
+        super().__init__(request, editing=stored, fields=fields)
 
     def changes(self) -> dict[str, Any]:
         """With the place even if it is the same, which agrees to its present readers."""
