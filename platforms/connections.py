@@ -132,7 +132,7 @@ def check_unique(connection: Connection) -> None:
     if others.filter(org=connection.org_id, name__iexact=connection.name).exists():
         raise Conflict(f"The name {connection.name} is taken by another connection.", "name")
     for other in others.filter(platform=connection.platform, base_url=connection.base_url):
-        if all(other.bot[key] == connection.bot[key] for key in ("id", "workspace")):
+        if all(other.bot.get(key) == connection.bot[key] for key in ("id", "workspace")):
             field = connection.traits.credentials[0].name
             raise Conflict("This bot is connected already, and would lose half its events.", field)
 

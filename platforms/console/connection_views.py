@@ -31,7 +31,7 @@ def manifest(traits: Traits, name: str, webhook_url: str) -> Manifest | None:
 
 
 def frame(connection: Connection) -> dict[str, Any]:
-    written = manifest(connection.traits, connection.bot["name"], connection.webhook_url)
+    written = manifest(connection.traits, connection.bot_name, connection.webhook_url)
     return {"connection": connection, "manifest": written}
 
 

@@ -40,7 +40,7 @@ def steps(member: Member, traits: Traits) -> list[str]:
 
 def door(connection: Connection, code: str) -> Door:
     url, traits = adapters.of(connection).start_url(code), connection.traits
-    return Door(connection.name, traits.name, traits.title, connection.bot["name"], url)
+    return Door(connection.name, traits.name, traits.title, connection.bot_name, url)
 
 
 def own_accounts(member: Member) -> QuerySet[Account]:

@@ -77,6 +77,11 @@ class Connection(HasSecrets):
         return catalogue.platforms()[self.platform]
 
     @property
+    def bot_name(self) -> str:
+        """One that came from a file with no credentials does not know its bot yet."""
+        return str(self.bot.get("name", self.name))
+
+    @property
     def webhook_url(self) -> str:
         is_hooked = self.events == self.Events.WEBHOOK
         return settings.PUBLIC_URL + reverse("platform-hook", args=[self.pk]) if is_hooked else ""

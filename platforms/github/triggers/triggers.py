@@ -1,5 +1,6 @@
 """Setting up a repository's triggers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -92,7 +93,12 @@ def past_releases(chat: Chat, name: str) -> dict[str, Any]:
     return {"seen_until": until, "seen": seen, "etag": "", "poll_problem": ""}
 
 
-def save(member: Member, trigger: RepositoryTrigger, values: dict[str, Any]) -> RepositoryTrigger:
+def save(
+    member: Member,
+    trigger: RepositoryTrigger,
+    values: dict[str, Any],
+    find_past: Callable[[Chat, str], dict[str, Any]] = past_releases,
+) -> RepositoryTrigger:
     """New or changed. `agent` and `place` are given by name; every other value is a field's."""
     check_may_act(member, "change a trigger")
     values, is_new, past = dict(values), trigger._state.adding, {}
@@ -104,7 +110,7 @@ def save(member: Member, trigger: RepositoryTrigger, values: dict[str, Any]) -> 
     name = values.get("upstream", trigger.upstream)
     is_resumed = trigger.paused and values.get("paused") is False
     if trigger.event == Event.UPSTREAM and (is_new or is_resumed or name != trigger.upstream):
-        past = past_releases(trigger.chat, name)
+        past = find_past(trigger.chat, name)
     with transaction.atomic():
         if not is_new:
             trigger.refresh_from_db()
