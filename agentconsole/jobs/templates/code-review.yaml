@@ -7,9 +7,9 @@ template:
   inputs:
     repository: {kind: repository, github: true, label: Repository}
     checks:
-      kind: text
+      kind: command
       label: Command that runs the tests
-      help: Such as make test. Without one, it only reads.
+      help: Such as make test. It can use the usual test runners anyway.
       optional: true
   may:
     - Read the repository, and run its tests
@@ -19,14 +19,17 @@ template:
     - Touch any other issue or pull request
     - Start on an outsider's pull request before a maintainer allows it
   afterwards:
-    - Install and sign in both Claude Code and Codex on the machine. With one, it does every review.
+    - text: Install and sign in both Claude Code and Codex on <<machine>>. Otherwise one does every review.
+      link: machines/<<machine>>
+    - text: If the tests need packages, give <<repository>> a set-up command that installs them.
+      link: repositories/<<repository>>
     - To make its verdict binding, require the check <<name>> in the branch's rules on GitHub.
 
 skill_libraries:
   - name: <<name>>
     files:
-      review-pull-request/SKILL.md: !text skills/review-pull-request/SKILL.md
-      review-pull-request/routing-eval.jsonl: !text skills/review-pull-request/routing-eval.jsonl
+      review-pull-request/SKILL.md: {include: skills/review-pull-request/SKILL.md}
+      review-pull-request/routing-eval.jsonl: {include: skills/review-pull-request/routing-eval.jsonl}
 
 agents:
   - name: <<name>>
@@ -40,17 +43,17 @@ agents:
       Find what would break, and show how. A few findings that are true are worth more than many
       that might be. Say plainly what you did not verify.
 
-      You read and you judge: you change no file. Plain commands that read, such as git diff and
-      grep, run at once. Any other waits for a person, so do without it where you can.
+      You read and you judge: you change no file. The checks, the usual test runners and plain
+      commands that read run at once. Any other waits for a person, so do without it.
     access:
       places: [private, external]
       # A grant to read, since an agent may push to a repository that is its own.
       repositories: {<<repository>>: read}
     rules:
-      - !include _reading.yaml
-      - {effect: allow, subject: command, pattern: <<checks>>, only_with: checks}
-      - {effect: deny, subject: edit, pattern: "*"}
-      - {effect: deny, subject: command, pattern: git push *}
+      - {include: _reading.yaml}
+      - {include: _testing.yaml}
+      - <<checks.rules>>
+      - {include: _looking_only.yaml}
     skills:
       - {library: <<name>>, every_skill: true}
 

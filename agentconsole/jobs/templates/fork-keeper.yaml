@@ -7,14 +7,14 @@ template:
   inputs:
     repository: {kind: repository, github: true, label: Your fork}
     upstream: {kind: text, label: Upstream, help: "A public repository on GitHub, as owner/name."}
-    checks: {kind: text, label: Command that runs the checks, default: make test}
+    checks: {kind: command, label: Command that runs the checks, default: make test}
     dependent:
       kind: repository
       github: true
       label: Repository that pins the fork
       optional: true
     lock:
-      kind: text
+      kind: command
       label: Command that updates its lock file
       help: Such as uv lock, or go mod tidy.
       optional: true
@@ -25,20 +25,24 @@ template:
       help: Its readers can read the sessions too.
   may:
     - Fetch upstream, rewrite patches and run the checks, in its own worktree
-    - Push its own branch and open pull requests, also if the fork is public
+    - Push its own branch and open pull requests
+    - Do that from the channel although <<repository.public>> is public
+    - Do that although <<dependent.public>> is public
     - Report in the channel
   may_not:
     - Push to any other branch, or by force
     - Merge, or make a tag
   afterwards:
-    - It starts with upstream's next release. To catch up now, ask <<name>> in the channel.
+    - text: If the checks need packages, give <<repository>> a set-up command that installs them.
+      link: repositories/<<repository>>
+    - It starts with upstream's next release. To catch up now, ask <<name>> in <<channel>>.
     - Merge its pull requests on the fork with a merge commit, never by squashing.
 
 skill_libraries:
   - name: <<name>>
     files:
-      carry-patches/SKILL.md: !text skills/carry-patches/SKILL.md
-      carry-patches/routing-eval.jsonl: !text skills/carry-patches/routing-eval.jsonl
+      carry-patches/SKILL.md: {include: skills/carry-patches/SKILL.md}
+      carry-patches/routing-eval.jsonl: {include: skills/carry-patches/routing-eval.jsonl}
 
 agents:
   - name: <<name>>
@@ -63,10 +67,11 @@ agents:
       places: [public, private, external]
       repositories: {<<dependent>>: write}
     rules:
-      - !include _reading.yaml
-      - !include _committing.yaml
-      - {effect: allow, subject: command, pattern: <<checks>>}
-      - {effect: allow, subject: command, pattern: <<lock>>, only_with: lock}
+      - {include: _reading.yaml}
+      - {include: _committing.yaml}
+      - {include: _testing.yaml}
+      - <<checks.rules>>
+      - <<lock.rules>>
       - {effect: allow, subject: command, pattern: git fetch *}
       - {effect: allow, subject: command, pattern: git reset *}
       - {effect: allow, subject: command, pattern: git merge *}
@@ -75,18 +80,21 @@ agents:
       - {effect: allow, subject: command, pattern: GIT_EDITOR=true git cherry-pick *}
       - {effect: allow, subject: command, pattern: git -c core.editor=true cherry-pick *}
       - {effect: allow, subject: command, pattern: git range-diff *}
-      - {effect: allow, subject: command, pattern: git -C * grep *}
-      - {effect: allow, subject: command, pattern: git -C * diff *}
-      - {effect: allow, subject: command, pattern: git -C * log *}
-      - {effect: allow, subject: command, pattern: git -C * status *}
-      # For repositories that are public, as most forks are.
-      - {effect: allow, subject: post, pattern: "#<<channel>> to #<<repository.place>> (external)"}
+      - {effect: allow, subject: command, pattern: git checkout *}
+      - {effect: allow, subject: command, pattern: git switch *}
+      - {effect: allow, subject: command, pattern: git for-each-ref *}
+      - {effect: allow, subject: command, pattern: git ls-remote *}
       - effect: allow
         subject: post
-        pattern: "#<<channel>> to #<<dependent.place>> (external)"
-        only_with: dependent
+        pattern: "#<<channel>> to <<repository.public>>"
+        only_with: repository.public
+      - effect: allow
+        subject: post
+        pattern: "#<<channel>> to <<dependent.public>>"
+        only_with: dependent.public
       # Its own branch needs no rule.
       - {effect: deny, subject: push, pattern: "*"}
+      - {effect: deny, subject: command, pattern: git push *}
     seats:
       - {place: <<channel>>}
     skills:

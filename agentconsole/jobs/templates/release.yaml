@@ -13,19 +13,20 @@ template:
       help: Its readers can read the sessions too.
   may:
     - Read the repository, its releases and their checks
-    - Edit release notes, and comment on and close issues, also if the repository is public
+    - Edit release notes, and comment on and close issues
+    - Do that from the channel although <<repository.public>> is public
     - Report in the channel
   may_not:
     - Edit code or merge
     - Make, publish or delete a release or a tag
   afterwards:
-    - Publish a release. For one that is out already, ask <<name>> in the channel to write it up.
+    - Publish a release. For one that is out already, ask <<name>> in <<channel>> to write it up.
 
 skill_libraries:
   - name: <<name>>
     files:
-      write-up-release/SKILL.md: !text skills/write-up-release/SKILL.md
-      write-up-release/routing-eval.jsonl: !text skills/write-up-release/routing-eval.jsonl
+      write-up-release/SKILL.md: {include: skills/write-up-release/SKILL.md}
+      write-up-release/routing-eval.jsonl: {include: skills/write-up-release/routing-eval.jsonl}
 
 agents:
   - name: <<name>>
@@ -45,13 +46,14 @@ agents:
     access:
       places: [public, private, external]
     rules:
-      - !include _reading.yaml
+      - {include: _reading.yaml}
       - {effect: allow, subject: command, pattern: sleep *}
-      # For a public repository. The agent can write only to the one that it is given.
-      - {effect: allow, subject: post, pattern: "#<<channel>> to #<<repository.place>> (external)"}
-      - {effect: deny, subject: edit, pattern: "*"}
+      - effect: allow
+        subject: post
+        pattern: "#<<channel>> to <<repository.public>>"
+        only_with: repository.public
+      - {include: _looking_only.yaml}
       - {effect: deny, subject: push, pattern: "*"}
-      - {effect: deny, subject: command, pattern: git push *}
     seats:
       - {place: <<channel>>}
     skills:

@@ -26,24 +26,26 @@ template:
     - Send a reply that it marks as a promise, such as a refund, before a person confirms it
     - Moderate a member who has linked their account
   afterwards:
-    - Under Knowledge, add your help pages and mark them for outsiders. Until then it escalates every question.
+    - text: Add your help pages, and mark them “External too”. Until then it escalates every question.
+      link: knowledge
     - Have your staff link their accounts, and name who else confirms replies on the group's page.
     - On Telegram, switch the bot's privacy mode off, so that it hears the whole group.
-    - After a day, correct the wrong verdicts under Gates. They start from model-labelled examples.
+    - text: After a day, correct the gates' wrong verdicts. They start from model-labelled examples.
+      link: gates
 
 skill_libraries:
   - name: <<name>>
     files:
-      answer-customer/SKILL.md: !text skills/answer-customer/SKILL.md
-      answer-customer/routing-eval.jsonl: !text skills/answer-customer/routing-eval.jsonl
+      answer-customer/SKILL.md: {include: skills/answer-customer/SKILL.md}
+      answer-customer/routing-eval.jsonl: {include: skills/answer-customer/routing-eval.jsonl}
   - name: <<name>>-moderator
     files:
-      moderate-spam/SKILL.md: !text skills/moderate-spam/SKILL.md
-      moderate-spam/routing-eval.jsonl: !text skills/moderate-spam/routing-eval.jsonl
+      moderate-spam/SKILL.md: {include: skills/moderate-spam/SKILL.md}
+      moderate-spam/routing-eval.jsonl: {include: skills/moderate-spam/routing-eval.jsonl}
   - name: <<name>>-desk
     files:
-      resolve-escalation/SKILL.md: !text skills/resolve-escalation/SKILL.md
-      resolve-escalation/routing-eval.jsonl: !text skills/resolve-escalation/routing-eval.jsonl
+      resolve-escalation/SKILL.md: {include: skills/resolve-escalation/SKILL.md}
+      resolve-escalation/routing-eval.jsonl: {include: skills/resolve-escalation/routing-eval.jsonl}
 
 # Three agents, so that the one which customers talk to can neither moderate nor read the channel.
 # Each is denied every tool of its runtime that asks, so a stranger cannot raise a card.
