@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("triggers", "0001_initial"),
+        ("triggers", "0002_checks"),
     ]
 
     operations = [
