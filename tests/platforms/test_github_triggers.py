@@ -295,6 +295,18 @@ def test_upstream_releases_are_found_once_and_past_ones_never(repo):
     assert "failed" in repo.api.ok("GET", f"{repo.path}/triggers")["items"][0]["problems"][0]
 
 
+def test_an_editor_can_look_upstream_at_once(repo):
+    library = repo.fake.add_chat("lib", "external", repo.writer, owner="them", installed=False)
+    route = f"{repo.path}/triggers/{repo.trigger('upstream', upstream='them/lib')['id']}"
+    repo.fake.release(library, repo.writer, "v1")
+    assert [repo.api.ok("POST", f"{route}/look")["new_releases"] for _ in "ab"] == [1, 0]
+    assert "Tag: v1" in repo.order(Session.objects.get()).text
+    repo.api.ok("PATCH", route, {"paused": True})
+    assert "paused" in repo.api("POST", f"{route}/look").text
+    other = f"{repo.path}/triggers/{repo.trigger('release')['id']}"
+    assert repo.api("POST", f"{other}/look").status_code == 409
+
+
 def test_a_private_repository_cannot_be_watched(repo):
     repo.chats.add_chat("vault", "private", repo.writer)
     body = {"agent": "helper", "event": "upstream", "upstream": "acme/vault"}

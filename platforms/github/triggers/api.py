@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from core.api import Body, Page, Paging, paged
 from orgs.access import ApiRequest
 from orgs.models import Member
-from platforms.github.triggers import log, triggers, waiting
+from platforms.github.triggers import log, triggers, upstream, waiting
 from platforms.github.triggers.models import Entry, Event, RepositoryTrigger, RuntimeRule
 from platforms.github.triggers.problems import problems
 from sessions.models import Session
@@ -54,6 +54,10 @@ class RepositoryEventOut(BaseModel):
     reason: str
     session: str | None = Field(description="Only one that you may read.")
     created_at: datetime
+
+
+class UpstreamLook(BaseModel):
+    new_releases: int
 
 
 def show(member: Member, trigger: RepositoryTrigger) -> RepositoryTriggerOut:
@@ -109,6 +113,13 @@ def update_repository_trigger(
 @router.delete("places/{int:place}/triggers/{id}", response={204: None})
 def remove_repository_trigger(request: ApiRequest, place: int, id: str) -> None:
     triggers.remove(request.auth, triggers.access(request.auth, place, id))
+
+
+@router.post("places/{int:place}/triggers/{id}/look", response=UpstreamLook)
+def look_upstream(request: ApiRequest, place: int, id: str) -> UpstreamLook:
+    """Asks for upstream's releases now, and not within five minutes."""
+    trigger = triggers.access(request.auth, place, id)
+    return UpstreamLook(new_releases=upstream.look_now(request.auth, trigger))
 
 
 @router.get("places/{int:place}/events", response=Page[RepositoryEventOut])

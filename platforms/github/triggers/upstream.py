@@ -5,11 +5,15 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from core.errors import Conflict
+from orgs import hints
+from orgs.models import Member
+from platforms import adapters
 from platforms.contract import Gone, PlatformError
 from platforms.github import clients, shapes
 from platforms.github.happenings import Released
 from platforms.github.shapes import Json
-from platforms.github.triggers import handlers, triggers
+from platforms.github.triggers import handlers, log, triggers
 from platforms.github.triggers.models import Event, RepositoryTrigger
 
 EVERY = timedelta(minutes=5)
@@ -28,6 +32,23 @@ def poll_due() -> None:
                 same.update(poll_problem="", **poll(trigger))
             except PlatformError as error:
                 same.update(poll_problem=str(error))
+
+
+def look_now(member: Member, trigger: RepositoryTrigger) -> int:
+    """Returns how many releases were new. The log sees to it that none starts work twice."""
+    triggers.check_manages(member, trigger)
+    if trigger.event != Event.UPSTREAM:
+        raise Conflict("Only a trigger for an upstream release has anywhere to look.")
+    if trigger.paused or trigger.chat.connection.paused:
+        raise Conflict("The trigger or its connection is paused. Resume it first.")
+    logged = trigger.chat.entries.filter(trigger=trigger)
+    before = logged.count()
+    with adapters.refusals():
+        found = poll(trigger)
+    same = RepositoryTrigger.objects.filter(pk=trigger.pk, upstream=trigger.upstream)
+    same.update(polled_at=timezone.now(), poll_problem="", **found)
+    hints.changed(member.org_id, log.HINT)
+    return logged.count() - before
 
 
 def poll(trigger: RepositoryTrigger) -> Json:

@@ -9,7 +9,7 @@ from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from platforms.console.place_views import frame
-from platforms.github.triggers import forms, log, showing, triggers, waiting
+from platforms.github.triggers import forms, log, showing, triggers, upstream, waiting
 from platforms.github.triggers.models import Entry, Event, RepositoryTrigger
 
 PAGE = 50
@@ -51,6 +51,13 @@ def pause(request: HttpRequest, member: Member, place: int, id: str) -> HttpResp
     paused = request.POST.get("paused") == "true"
     triggers.save(member, triggers.access(member, place, id), {"paused": paused})
     return stay("Paused." if paused else "Resumed.")
+
+
+@member_view
+@require_POST
+def look(request: HttpRequest, member: Member, place: int, id: str) -> HttpResponse:
+    found = upstream.look_now(member, triggers.access(member, place, id))
+    return stay(f"New releases: {found}." if found else "There is no new release.")
 
 
 @member_view
