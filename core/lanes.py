@@ -18,10 +18,13 @@ ATTEMPT = timedelta(minutes=2)
 
 
 class Setback(Exception):
-    def __init__(self, reason: str, *, retry: bool, wait: float = 0) -> None:
-        """A `wait` that the far side asked for is not counted as an attempt."""
+    def __init__(self, reason: str, *, retry: bool, wait: float = 0, pause: float = 0) -> None:
+        """A `wait` that the far side asked for is not counted as an attempt.
+
+        A `pause` is counted, and takes the place of the usual backoff.
+        """
         super().__init__(reason)
-        self.retry, self.wait = retry, wait
+        self.retry, self.wait, self.pause = retry, wait, pause
 
 
 class Queued(models.Model):
@@ -68,7 +71,7 @@ def work_off(
         if setback is None:
             same.update(state=Queued.State.DONE, error="")
         elif setback.wait or (setback.retry and row.attempts < MAX_ATTEMPTS):
-            seconds = setback.wait or 2.5 * 2**row.attempts
+            seconds = setback.wait or setback.pause or 2.5 * 2**row.attempts
             due_at = timezone.now() + timedelta(seconds=seconds)
             same.update(
                 error=str(setback), due_at=due_at, attempts=row.attempts - bool(setback.wait)

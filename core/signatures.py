@@ -1,5 +1,6 @@
 """The ways in which the sender of a webhook shows that it knows the secret."""
 
+import base64
 import hmac
 import time
 
@@ -27,6 +28,17 @@ def is_signed(request: HttpRequest, body: bytes, secret: str) -> bool:
 
 def sign(secret: str, data: bytes) -> str:
     return hmac.digest(secret.encode(), data, "sha256").hex()
+
+
+def standard_headers(secret: str, message_id: str, body: bytes) -> dict[str, str]:
+    """For a webhook that we send, as the Standard Webhooks specification has them."""
+    key, stamp = base64.b64decode(secret.removeprefix("whsec_")), str(int(time.time()))
+    digest = hmac.digest(key, f"{message_id}.{stamp}.".encode() + body, "sha256")
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": stamp,
+        "webhook-signature": f"v1,{base64.b64encode(digest).decode()}",
+    }
 
 
 def is_recent(stamp: str) -> bool:

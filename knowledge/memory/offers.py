@@ -18,11 +18,13 @@ MAX_QUESTION_CHARS = 300
 
 
 def make(correction: Correction) -> None:
-    """Without the agent's own words, which were held back from the very place that this is for."""
+    """Without the agent's own words, which may have been held back from this very place."""
     member, session = correction.by, correction.session
+    is_own = correction.conversation.pk == session.conversation_id
+    key = layers.scope_of(session).own if is_own else layers.key_of(correction.conversation)
     try:
         with transaction.atomic():
-            layer = layers.to_write(member, session.agent, layers.key_of(correction.conversation))
+            layer = layers.to_write(member, session.agent, key)
     except Forbidden:
         return
     thread = Conversation.objects.visible_to(member).filter(pk=correction.conversation.pk or 0)
