@@ -1,5 +1,7 @@
 // The message box. A draft survives a reload and a failed send, and a retry is never doubled.
 import { $, $$, on, onPage } from "./dom.js";
+import { newKey, showForAgent } from "./quick-actions.js";
+import "./recording.js";
 import { toast } from "./toasts.js";
 
 const MAX_FILES = 10;
@@ -10,7 +12,7 @@ const MB = 2 ** 20;
 const draftKey = () => `draft:${location.pathname}`;
 
 function renewKey(form) {
-  form.key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  form.key.value = newKey();
 }
 
 function setFiles(form, files) {
@@ -57,7 +59,10 @@ on("input", "[data-composer] textarea", (box) => {
   renewKey(box.form);
 });
 
-on("change", "[data-composer] select", (picker) => (sessionStorage[`${draftKey()}:agent`] = picker.value));
+on("change", "[data-composer] select", (picker) => {
+  sessionStorage[`${draftKey()}:agent`] = picker.value;
+  showForAgent(picker.form);
+});
 
 on("keydown", "[data-composer] textarea", (box, event) => {
   const hasKeyboard = matchMedia("(pointer: fine)").matches || event.ctrlKey || event.metaKey;
@@ -66,8 +71,8 @@ on("keydown", "[data-composer] textarea", (box, event) => {
   box.form.requestSubmit();
 });
 
-on("htmx:beforeOnLoad", "[data-composer]", (form, { detail }) => {
-  if (detail.xhr.status >= 400) return;
+on("htmx:beforeOnLoad", "[data-composer]", (form, { detail, target }) => {
+  if (detail.xhr.status >= 400 || target !== form) return;
   // Whatever was typed while the message was on its way stays.
   const sent = detail.requestConfig.parameters.text;
   if (form.text.value.startsWith(sent)) form.text.value = form.text.value.slice(sent.length);
@@ -83,6 +88,7 @@ onPage(() => {
     form.text.value ||= sessionStorage[draftKey()] ?? "";
     const agent = $$("option", form).find((option) => option.value === sessionStorage[`${draftKey()}:agent`]);
     if (agent) agent.selected = true;
+    showForAgent(form);
     renewKey(form);
   }
 });

@@ -1,0 +1,116 @@
+"""Defining an agent's quick actions."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.text import slugify
+
+from agents import agents, named
+from agents.models import Agent
+from core.errors import Conflict, Invalid, NotFound, get_or_refuse
+from orgs import audit
+from orgs.models import Member
+from triggers.actions import fields, records, wording
+from triggers.actions.models import Action
+from triggers.checks import demands
+from triggers.checks.models import Check
+
+MAX_PER_AGENT = 20
+
+
+def listed(member: Member, agent: str = "") -> QuerySet[Action]:
+    rows = Action.objects.visible_to(member).select_related("agent", "result_check")
+    return (rows.filter(agent__name=agent) if agent else rows).order_by("agent__name", "label")
+
+
+def access(member: Member, name: str) -> Action:
+    return get_or_refuse(listed(member), name=name)
+
+
+def access_managed(member: Member, name: str) -> Action:
+    named.check_manages(member, (action := access(member, name)).agent)
+    return action
+
+
+def settings_of(action: Action) -> dict[str, Any]:
+    """As `create` and `change` take them."""
+    plain = {name: getattr(action, name) for name in ("name", "label", "prompt", "fields")}
+    check = action.result_check.name if action.result_check else None
+    return plain | {"agent": action.agent.name, "check": check}
+
+
+def record_field(action: Action, name: str) -> fields.Field:
+    for field in action.form:
+        if (field.name, field.kind) == (name, "record"):
+            return field
+    raise NotFound(f"“{action.label}” has no such choice from a tool.")
+
+
+def check_takes_audio(action: Action) -> None:
+    if not any(field.kind == "audio" for field in action.form):
+        raise Conflict(f"“{action.label}” has no audio field.")
+
+
+def checks_of(agent: Agent) -> QuerySet[Check]:
+    return agent.checks.filter(removed_at=None).order_by("name")
+
+
+def using(check: Check) -> list[str]:
+    return [f"the quick action {action.name}" for action in check.actions.filter(removed_at=None)]
+
+
+@transaction.atomic
+def create(member: Member, values: dict[str, Any]) -> Action:
+    agent = agents.access_agent(member, values["agent"])
+    named.check_manages(member, agent)
+    if agent.actions.filter(removed_at=None).count() >= MAX_PER_AGENT:
+        raise Conflict(f"An agent may have {MAX_PER_AGENT} quick actions.")
+    # A deleted agent's actions are hidden, and must not keep their names taken.
+    orphans = Action.objects.filter(
+        org=member.org, removed_at=None, agent__removed_at__isnull=False
+    )
+    orphans.update(removed_at=timezone.now())
+    action = Action(org=member.org, agent=agent, created_by=member.user)
+    name = values.get("name") or free_name(agent, values["label"])
+    return change(member, action, values | {"name": name})
+
+
+def free_name(agent: Agent, label: str) -> str:
+    present = Action.objects.filter(org=agent.org_id, removed_at=None)
+    name = stem = slugify(label)[:56].strip("-_") or "action"
+    number = 1
+    while present.filter(name__iexact=name).exists():
+        name = f"{stem}-{(number := number + 1)}"
+    return name
+
+
+@transaction.atomic
+def change(member: Member, action: Action, values: dict[str, Any]) -> Action:
+    named.lock(action)
+    named.check_manages(member, action.agent)
+    if values.get("agent", action.agent.name) != action.agent.name:
+        raise Invalid("A quick action stays with its agent. Add one to the other.", "agent")
+    new: dict[str, Any] = {k: values[k].strip() for k in ("name", "label", "prompt") if k in values}
+    if "check" in values:
+        name = values["check"]
+        new["result_check"] = demands.check_of(action.agent, name) if name else None
+    form = fields.checked(values.get("fields", action.fields))
+    for at, field in enumerate(form):
+        if field.kind == "record" and field.stored() not in action.fields:
+            try:
+                records.tool_for(action.agent, field)
+            except Conflict as refusal:
+                raise fields.fault(at, "tool", str(refusal)) from None
+    changes = audit.assign(action, new | {"fields": [field.stored() for field in form]})
+    action.form = form
+    wording.check(action.prompt, form)
+    named.save(member, action, changes)
+    return action
+
+
+@transaction.atomic
+def remove(member: Member, action: Action) -> None:
+    named.check_manages(member, action.agent)
+    named.remove(member, action)
