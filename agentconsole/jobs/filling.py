@@ -11,7 +11,6 @@ CONDITION = "only_with"
 Answers = dict[str, Any]
 
 
-
 def fill(value: Any, answers: Answers) -> Any:
     """`...` for what is left out, since None is a value that a file may hold."""
     if isinstance(value, str):

@@ -90,7 +90,7 @@ class Asking:
         if not value:
             if wanted.optional:
                 return {name: ""}
-            raise Invalid("This is needed.", name)
+            raise Invalid("This needs an answer.", name)
         if len(value) > MAX_TEXT_CHARS or not value.isprintable():
             raise Invalid(f"Use one line of up to {MAX_TEXT_CHARS} characters.", name)
         if options is not None and value not in options:
@@ -184,7 +184,7 @@ def read_command(text: str) -> Details:
     """Each of its parts is allowed, also with more words, as for one test alone."""
     command = shell.parse(text)
     if not (command.understood and command.parts) or "$" in text or "`" in text:
-        raise Invalid("Give plain commands, joined by && if need be. Put anything more in a script.")
+        raise Invalid("Give plain commands, joined by && if need be, or name a script.")
     patterns = [
         matching.spell(part) + ("" if shell.REDIRECTION.fullmatch(part[0]) else " *")
         for part in dict.fromkeys(command.parts)

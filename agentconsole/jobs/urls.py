@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from agentconsole.jobs import views
+
+urlpatterns = [
+    path("templates/<key>", views.use, name="template"),
+    path("templates/<key>/file", views.file, name="template-file"),
+]

@@ -14,6 +14,8 @@ import acp_agent
 
 def follow(session, blocks):
     prompt = "\n".join(block["text"] for block in blocks if block["type"] == "text")
+    if prompt.startswith("Permission was denied for"):  # The same turn, with the reasons.
+        return {"stopReason": "end_turn"}
     with session.file.open("a") as file:
         file.write(json.dumps(prompt) + "\n")
     agent = re.search(r"You are (\S+), an agent", "\n".join(session.prompts()))[1]

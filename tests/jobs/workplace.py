@@ -21,6 +21,7 @@ from tests.fakes.mcp_server import tool as mcp_tool
 from tests.product import FAKE_AGENT, PATIENCE, Server, until
 
 RUNTIME = "scripted"
+CLAUDES_COMMIT = "git add -A && git commit -m \"$(cat <<'EOF'\nRound once\n\nIt's a cent.\nEOF\n)\""
 
 
 def tool(name, /, **arguments):
