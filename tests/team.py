@@ -130,6 +130,7 @@ class GatewayClient:
 class Reporter:
     """Does what a machine's socket does, so that a test can choose each report and its moment."""
 
+    isolation = wire.Isolation()
     abilities = (wire.REVISIONS, wire.COMMIT_FILE, wire.READ_ONLY)
 
     def __init__(self, machine, token):
@@ -151,6 +152,7 @@ class Reporter:
             wire.RuntimeInfo(name=n, title=n.title(), state="ready") for n in ("fake", "script")
         ]
         status = wire.Status(runtimes=listed, turns={turn.pk: turn.epoch for turn in held})
+        status.isolation = self.isolation
         link.note_status(self.machine, self.connection, status)
 
     def disconnect(self):
