@@ -16,6 +16,7 @@ from orgs.models import Member
 from platforms.console.linking import Linking
 from platforms.models import HeldReply
 from sessions.models import Session
+from triggers.results.models import Review
 from triggers.usage.models import Tally, Terms
 
 
@@ -41,6 +42,7 @@ LINKS = (
     Link("Get started", "guide", "rocket", paths=("start",)),
     Link("Approvals", "approvals", "inbox", "p"),
     Link("Held replies", "held-replies", "mail-check", "h"),
+    Link("Results", "results", "clipboard-check", "x"),
     Link("Sessions", "sessions", "messages-square", "s", paths=("new-session",)),
     Link("Rooms", "rooms", "hash", "o", paths=("new-room",)),
     Link("Chat places", "places", "message-circle", "e", needs_connection=True, paths=TALK_PATHS),
@@ -98,6 +100,7 @@ def describe(member: Member, path: str) -> dict[str, Any]:
         + Question.objects.waiting_for(member).count()
         + Notification.objects.visible_to(member).unread().count(),
         "held": HeldReply.objects.visible_to(member).pending().count(),
+        "results": Review.objects.waiting_for(member).count(),
         "suggestions": Suggestion.objects.waiting_for(member).count(),
         "live": live.visible_to(member).count(),
         "queued": states[Session.State.QUEUED],

@@ -5,6 +5,7 @@ import "./local-time.js";
 import "./meetings.js";
 import "./mentions.js";
 import "./requests.js";
+import "./results.js";
 import "./schedules.js";
 import "./screens.js";
 import "./thresholds.js";
