@@ -1,5 +1,6 @@
 """Defining an agent's quick actions."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -18,6 +19,9 @@ from triggers.checks import demands
 from triggers.checks.models import Check
 
 MAX_PER_AGENT = 20
+
+# Told which field names a tool that it may not use, and why.
+Objection = Callable[[int, str], None]
 
 
 def listed(member: Member, agent: str = "") -> QuerySet[Action]:
@@ -49,7 +53,7 @@ def record_field(action: Action, name: str) -> fields.Field:
 
 
 def check_takes_audio(action: Action) -> None:
-    if not any(field.kind == "audio" for field in action.form):
+    if not action.has("audio"):
         raise Conflict(f"“{action.label}” has no audio field.")
 
 
@@ -61,8 +65,12 @@ def using(check: Check) -> list[str]:
     return [f"the quick action {action.name}" for action in check.actions.filter(removed_at=None)]
 
 
+def refuse_tool(at: int, problem: str) -> None:
+    raise fields.fault(at, "tool", problem)
+
+
 @transaction.atomic
-def create(member: Member, values: dict[str, Any]) -> Action:
+def create(member: Member, values: dict[str, Any], if_no_tool: Objection = refuse_tool) -> Action:
     agent = agents.access_agent(member, values["agent"])
     named.check_manages(member, agent)
     if agent.actions.filter(removed_at=None).count() >= MAX_PER_AGENT:
@@ -74,7 +82,7 @@ def create(member: Member, values: dict[str, Any]) -> Action:
     orphans.update(removed_at=timezone.now())
     action = Action(org=member.org, agent=agent, created_by=member.user)
     name = values.get("name") or free_name(agent, values["label"])
-    return change(member, action, values | {"name": name})
+    return change(member, action, values | {"name": name}, if_no_tool)
 
 
 def free_name(agent: Agent, label: str) -> str:
@@ -87,7 +95,9 @@ def free_name(agent: Agent, label: str) -> str:
 
 
 @transaction.atomic
-def change(member: Member, action: Action, values: dict[str, Any]) -> Action:
+def change(
+    member: Member, action: Action, values: dict[str, Any], if_no_tool: Objection = refuse_tool
+) -> Action:
     named.lock(action)
     named.check_manages(member, action.agent)
     if values.get("agent", action.agent.name) != action.agent.name:
@@ -102,7 +112,7 @@ def change(member: Member, action: Action, values: dict[str, Any]) -> Action:
             try:
                 records.tool_for(action.agent, field)
             except Conflict as refusal:
-                raise fields.fault(at, "tool", str(refusal)) from None
+                if_no_tool(at, str(refusal))
     changes = audit.assign(action, new | {"fields": [field.stored() for field in form]})
     action.form = form
     wording.check(action.prompt, form)

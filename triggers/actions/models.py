@@ -8,7 +8,7 @@ from agents.mcp.models import NO_NUL
 from agents.models import Agent, Named
 from orgs import secrets
 from orgs.models import HasSecrets, Member, Organisation
-from triggers.actions.fields import Field
+from triggers.actions.fields import Field, Kind
 from triggers.checks.models import Check
 
 KEY = "KEY"
@@ -38,6 +38,9 @@ class Action(Named):
     @cached_property
     def form(self) -> list[Field]:
         return [Field.model_validate(field) for field in self.fields]
+
+    def has(self, kind: Kind) -> bool:
+        return any(field.kind == kind for field in self.form)
 
     def is_managed_by(self, member: Member) -> bool:
         return self.agent.is_managed_by(member)

@@ -45,8 +45,7 @@ def run(
         conversations.check_can_run(target.session)
     key = threads.delivery_key(member.user_id, f"action {action.pk} {target.query}", key)
     # The first run may since have taken its own record off the tool's list.
-    has_records = any(field.kind == "record" for field in action.form)
-    if key and has_records and (first := Message.objects.filter(delivery_key=key).first()):
+    if key and action.has("record") and (first := Message.objects.filter(delivery_key=key).first()):
         return first
     answers = checked(member, action, values)
     text = wording.fill(action.prompt, action.form, {a.field.name: a.piece for a in answers})

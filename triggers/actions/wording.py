@@ -25,7 +25,7 @@ def check(prompt: str, fields: list[Field]) -> None:
 
 def as_data(text: str) -> str:
     is_short = len(text) <= MAX_LINE_CHARS and text.splitlines() == [text]
-    return code_span(text) if is_short else f"\n\n{fenced(text)}\n\n"
+    return code_span(text) if is_short else f"\n\n{fenced(text, 'text')}\n\n"
 
 
 def fill(prompt: str, fields: list[Field], pieces: dict[str, str]) -> str:
