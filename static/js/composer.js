@@ -43,7 +43,7 @@ function addFiles(form, added) {
 
 function takeFiles(form, event) {
   const { files } = event.clipboardData ?? event.dataTransfer;
-  if (!files.length) return;
+  if (!files.length || !form.files) return;
   event.preventDefault();
   addFiles(form, files);
 }
@@ -77,7 +77,7 @@ on("htmx:beforeOnLoad", "[data-composer]", (form, { detail, target }) => {
   const sent = detail.requestConfig.parameters.text;
   if (form.text.value.startsWith(sent)) form.text.value = form.text.value.slice(sent.length);
   sessionStorage[draftKey()] = form.text.value;
-  setFiles(form, []);
+  form.files ? setFiles(form, []) : renewKey(form);
   document.dispatchEvent(new Event("sent"));
 });
 
