@@ -66,7 +66,7 @@ def test_documentation_turns_a_discussion_into_a_pull_request_and_updates_ticket
     team, tickets = work.add_place("linear", "eng", "public")
     other_team, _ = work.add_place("linear", "hiring", "public")
     ours, theirs = (
-        linear.world.issues[linear.open_issue(where, work.me["linear"], "Retry with back-off")]
+        linear.open_issue(where, work.me["linear"], "Retry with back-off")
         for where in (team, other_team)
     )
     issue = github.open_issue(repo, work.me["github"], "Document retries")

@@ -180,3 +180,11 @@ def test_the_form_keeps_what_was_typed_and_ends_on_the_secret(team, api):
     made = browser.post(url, typed).text
     hook = webhooks.access(team.owner, "night")
     assert hook.url in made and f"authorization_credentials: {hook.secret}" in made
+
+
+def test_every_template_has_a_form_and_names_what_it_makes_after_its_agent(team, api):
+    browser = team.browser(team.owner)
+    for template in TEMPLATES:
+        assert "What will be made" in browser.get(f"/o/default/templates/{template.key}").text
+        entries = [entry for section in template.document.values() for entry in section]
+        assert all("<<name>>" in entry["name"] for entry in entries if "name" in entry)

@@ -176,7 +176,7 @@ def test_a_search_finds_only_the_issues_within_reach(desk, monkeypatch):
     own = desk.fake.open_issue(desk.chat, desk.chats.member, "Retry limits", "Of the mail QUEUE.")
     desk.fake.open_issue(desk.chat, desk.chats.member, "Retry uploads")
     desk.elsewhere("private")
-    name = desk.fake.world.issues[own]["identifier"]
+    name = own["identifier"]
     assert desk.use("find_tickets", query=" queue retry") == (False, f"{name} (Todo): Retry limits")
     assert "No issue within your reach" in desk.use("find_tickets", query="layoffs")[1]
     assert desk.use("find_tickets", query=" ")[0]
