@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agents.models import Agent, Machine
+    from agents.models import Agent, Machine, Repository
     from core.api import Body
     from daemon import wire
     from orgs.models import Member, Organisation
@@ -45,6 +45,7 @@ class Tool:
     works_backstage: bool = False  # Upkeep runs unasked, and gets no other tool.
     # On an outsider's code. Only for one that reaches nothing beyond its own conversation.
     works_untrusted: bool = False
+    works_read_only: bool = False  # In a session that only looks, although it is not `read_only`.
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,16 @@ class ErrandSender:
     ended: Callable[[str, "wire.ErrandEnded"], None]  # With the machine's id.
 
 
+@dataclass(frozen=True)
+class Merge:
+    """A pull request that has been merged."""
+
+    repository: "Repository"
+    key: str  # Equal for every copy of the news.
+    title: str
+    describe: Callable[[], str]  # With its changes, in anyone's words. It asks the host.
+
+
 # By report kind. Called in the transaction that stores the report, unless the report is late.
 wire_handlers: dict[str, Callable[["Transcript", "Turn", Any], None]] = {}
 
@@ -149,6 +160,9 @@ correction_hooks: dict[str, Callable[["Correction"], None]] = {}
 
 # Asked before a person's message is stored, in no transaction. A new thread has no conversation.
 gates: dict[str, Callable[["Place", "Conversation | None", "Incoming"], Say | None]] = {}
+
+# Called in no transaction, and perhaps more than once for one merge.
+merge_hooks: dict[str, Callable[[Merge], None]] = {}
 
 # Each may add to what a machine is told to keep up.
 configurers: dict[str, Callable[["Machine", "wire.Configure"], None]] = {}

@@ -72,10 +72,7 @@ def flaw(schema: Any) -> str:
     """Why this cannot serve as a schema, or ""."""
     if not isinstance(schema, dict):
         return 'A schema is a JSON object, such as {"type": "object"}.'
-    try:
-        return next(iter(_ask(encoded(schema, MAX_SCHEMA_BYTES))), "")
-    except Unfit as unfit:
-        return f"The schema {unfit}."
+    return next(iter(_ask(json.dumps(schema))), "")
 
 
 def problems(schema: Any, value: Any) -> list[str]:

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -83,21 +82,12 @@ def describe(member: Member, check: Check) -> dict[str, Any]:
     return values
 
 
-def save(
-    member: Member,
-    check: Check | None,
-    values: dict[str, Any],
-    check_schema: Callable[[Any, str], object] = demands.check_schema,
-) -> Check:
+def save(member: Member, check: Check | None, values: dict[str, Any]) -> Check:
     """Takes a body's fields. Pydantic has a use of its own for the name `schema`."""
+    if "result_schema" in values:
+        demands.check_schema(values["result_schema"], "result_schema")
     values = {name.removeprefix("result_"): value for name, value in values.items()}
-
-    def vet(schema: Any) -> object:
-        return check_schema(schema, "result_schema")
-
-    return (
-        checks.change(member, check, values, vet) if check else checks.create(member, values, vet)
-    )
+    return checks.change(member, check, values) if check else checks.create(member, values)
 
 
 def show_script(script: Script) -> ScriptOut:

@@ -2,7 +2,6 @@
 
 import base64
 import os
-from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -17,9 +16,6 @@ from orgs.access import check_may_act
 from orgs.models import Member
 from triggers.checks import demands, seams
 from triggers.checks.models import SECRET, Check
-
-# Refuses a schema that cannot serve.
-Vet = Callable[[Any], object]
 
 OTHER_AGENTS = ("second_agent", "next_agent")
 # The audit log says only that these changed. An address may hold a token.
@@ -59,24 +55,22 @@ def settings_for(member: Member, check: Check) -> dict[str, Any]:
     return values
 
 
-def create(member: Member, values: dict[str, Any], vet: Vet = demands.check_schema) -> Check:
+def create(member: Member, values: dict[str, Any]) -> Check:
     """`agent`, `second_agent` and `next_agent` are given by name; the rest are fields."""
     check_may_act(member, "add a check")
     agent = agents.access_agent(member, values["agent"])
     check = Check(org=member.org, created_by=member.user, agent=agent)
     check.sealed_secrets = fresh_secret()
-    return change(member, check, {"schema": None} | values, vet)
+    return change(member, check, {"schema": None} | values)
 
 
-def change(
-    member: Member, check: Check, values: dict[str, Any], vet: Vet = demands.check_schema
-) -> Check:
+def change(member: Member, check: Check, values: dict[str, Any]) -> Check:
     check_manages(member, check)
     values = dict(values)
     if values.pop("agent", check.agent.name) != check.agent.name:
         raise Invalid("A check stays with its agent. Add another for that one.", "agent")
     if "schema" in values:
-        vet(values["schema"])  # It takes time, so not within the transaction.
+        demands.check_schema(values["schema"])  # It takes time, so not within the transaction.
     if values.get("outbound_url"):
         check_address(values["outbound_url"])
     if "\0" in values.get("validator", ""):

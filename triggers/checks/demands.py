@@ -33,16 +33,18 @@ class Demand:
 
 def check_schema(schema: Any, field: str = "schema") -> None:
     try:
-        why = flaw_of(schemas.encoded(schema, schemas.MAX_SCHEMA_BYTES))
+        check_once(schemas.encoded(schema, schemas.MAX_SCHEMA_BYTES))
     except schemas.Unfit as unfit:
-        why = f"The schema {unfit}."
-    if why:
-        raise Invalid(why, field)
+        raise Invalid(f"The schema {unfit}.", field) from None
+    except Invalid as refusal:
+        raise Invalid(str(refusal), field) from None
 
 
-@lru_cache(maxsize=16)
-def flaw_of(text: str) -> str:
-    return schemas.flaw(json.loads(text))
+@lru_cache(maxsize=128)
+def check_once(text: str) -> None:
+    """One that has passed starts no process again, so it may be asked of within a transaction."""
+    if why := schemas.flaw(json.loads(text)):
+        raise Invalid(why)
 
 
 def demand(transcript: Transcript, wanted: Demand) -> Result:

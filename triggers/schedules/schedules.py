@@ -11,7 +11,7 @@ from core.errors import Conflict, Invalid
 from orgs import audit
 from orgs.models import Member
 from triggers import runs, triggers
-from triggers.models import Run
+from triggers.models import Run, Trigger
 from triggers.schedules import firing, times
 from triggers.schedules.models import Schedule
 
@@ -29,13 +29,13 @@ def listed(member: Member, agent: str = "") -> QuerySet[Schedule]:
     return found
 
 
-def history(schedule: Schedule) -> QuerySet[Run]:
+def history(schedule: Trigger) -> QuerySet[Run]:
     rows = Run.objects.filter(trigger=schedule).select_related("turn", "started_by")
     unread = ("turn__inbox", "turn__answer", "turn__briefing", "turn__prompts")
     return rows.defer(*unread).order_by("-created_at", "-pk")
 
 
-def last_run(schedule: Schedule) -> Run | None:
+def last_run(schedule: Trigger) -> Run | None:
     """An open one says more than those that were skipped because of it."""
     rows = history(schedule)
     return rows.filter(state=Run.State.OPEN).first() or rows.first()

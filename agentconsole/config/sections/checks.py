@@ -1,16 +1,28 @@
 from typing import Any
 
+from pydantic import field_validator
+
 from agentconsole.config.section import TRIGGERS, Applying, NewSecret, Section, Values
+from core.errors import Invalid
 from triggers.checks import api, checks, demands
 from triggers.checks.models import Check
 
 
-def save(applying: Applying, check: Check | None, values: Values) -> Check:
-    def check_schema(schema: Any, field: str) -> None:
-        applying.ask(("schema", repr(schema)), lambda: demands.check_schema(schema, field), None)
+class Entry(api.NewCheck):
+    @field_validator("result_schema")
+    @classmethod
+    def can_serve(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        """As the file is read, since it takes time and the database is not held yet."""
+        try:
+            demands.check_schema(schema)
+        except Invalid as refusal:
+            raise ValueError(str(refusal)) from None
+        return schema
 
+
+def save(applying: Applying, check: Check | None, values: Values) -> Check:
     had_address = bool(check and check.outbound_url)
-    saved = api.save(applying.member, check, values, check_schema)
+    saved = api.save(applying.member, check, values)
     if saved.outbound_url and not had_address:
         if check:  # Nobody may ever have seen the one that it has.
             checks.renew_secret(applying.member, saved)
@@ -24,7 +36,7 @@ SECTIONS = [
         key="checks",
         noun="check",
         order=TRIGGERS - 10,  # After the agents' grants, and before whatever demands a check.
-        entry=api.NewCheck,
+        entry=Entry,
         rows=checks.listed,
         show=api.describe,
         save=save,
