@@ -9,8 +9,9 @@ from triggers.schedules.models import Schedule
 
 
 def whereabouts(member: Member, trigger: Trigger, values: Values) -> Values:
-    """With its agent and its place by name. A place that the member is not in is left out."""
+    """With its agent, place and check by name. A place that the member is not in is left out."""
     values = values | {"agent": trigger.agent.name, "place": triggers.place_name(member, trigger)}
+    values["check"] = trigger.check_name
     if values["place"] == triggers.HIDDEN_PLACE:
         del values["place"]
     return values
