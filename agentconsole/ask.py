@@ -30,7 +30,7 @@ class Console:
         self.org = self.call("me")["org"]
         self.base, self.patience = f"orgs/{self.org}/", PATIENCE_SECONDS
 
-    def call(self, route: str, body: dict[str, str] | None = None) -> Any:
+    def call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         request = Request(
             f"{self.url}/api/v1/{self.base}{route}",
             None if body is None else json.dumps(body).encode(),

@@ -137,6 +137,55 @@ def ask(
     run(url, token, agent, sys.stdin.read() if text == "-" else text, session)
 
 
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        help="Without it: the server of AGENTCONSOLE_URL and AGENTCONSOLE_TOKEN if those are set, "
+        "or else AGENTCONSOLE_DATA, or else your user data folder.",
+    ),
+]
+Org = Annotated[str | None, typer.Option(help="By default `default`, or the token's.")]
+
+
+@app.command()
+def apply(
+    file: Annotated[str, typer.Argument(help="YAML, or - to read it from standard input.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Reset what the file leaves out of an entry it names.")
+    ] = False,
+    org: Org = None,
+    data: Folder = None,
+) -> None:
+    """Set an organisation up as a file says: all of it, or nothing."""
+    from agentconsole.config import commands
+    from agentconsole.config.outcome import Outcome
+
+    options = commands.read(file) | {"dry_run": dry_run, "exact": exact}
+    if console := None if data else commands.server(org):
+        commands.report(Outcome.model_validate(console.call("configuration", options)))
+    else:
+        commands.report(commands.apply(use_folder(data), org or commands.DEFAULT_ORG, options))
+
+
+@app.command()
+def export(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default, standard output.")
+    ] = None,
+    org: Org = None,
+    data: Folder = None,
+) -> None:
+    """Write an organisation's configuration as YAML, with no secret's value."""
+    from agentconsole.config import commands
+
+    if console := None if data else commands.server(org):
+        commands.write(console.call("configuration")["text"], output)
+    else:
+        commands.write(commands.export(use_folder(data), org or commands.DEFAULT_ORG), output)
+
+
 def main() -> None:
     try:
         app(prog_name="agentconsole")

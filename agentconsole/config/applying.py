@@ -5,20 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from django.db import transaction
-from pydantic import BaseModel, Field
 
-from agentconsole.config import checking
-from agentconsole.config.section import Applying, NewSecret
-from agentconsole.config.steps import Change, Pass
+from agentconsole.config import checking, recording
+from agentconsole.config.outcome import Outcome
+from agentconsole.config.section import Applying
+from agentconsole.config.steps import Pass
 from core.errors import Refusal
 from orgs.models import Member
-
-
-class Outcome(BaseModel):
-    changes: list[Change]
-    notes: list[str] = Field(description="What is left for a person to do, such as secrets to set.")
-    secrets: list[NewSecret] = Field(description="Shown only this once. None in a dry run.")
-    dry_run: bool
 
 
 def apply(member: Member, text: str, **options: Any) -> Outcome:
@@ -46,11 +39,11 @@ def apply_as(
     while True:
         undo: list[Callable[[], object]] = []
         try:
-            with transaction.atomic():
+            with recording.noting("Applied from a file"), transaction.atomic():
                 transaction.on_commit(undo.clear)  # First, since a later hook may fail.
                 with acting() as member:
                     applying = Applying(member, exact, only_new, answers, undo=undo)
-                    changes = Pass(applying, file, environment or {}).run(document)
+                    changes = Pass(applying, file, environment).run(document)
                 is_kept = bool(changes) and not (dry_run or applying.questions)
                 transaction.set_rollback(not is_kept)
         except BaseException:

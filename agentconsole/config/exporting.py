@@ -25,7 +25,7 @@ def document(member: Member) -> Values:
     for key, section in catalogue.lists().items():
         entries = [entry(member, section, row) for row in section.rows(member)]
         found[key] = sorted(entries, key=lambda each: identity_of(each, section.identity))
-    for key, section in catalogue.lists().items():
+    for key, section in reversed(catalogue.lists().items()):  # Each names only earlier ones.
         if section.is_needed:
             named = set(texts_in([value for other, value in found.items() if other != key]))
             found[key] = [each for each in found[key] if section.is_needed(each, named)]

@@ -36,14 +36,15 @@ def as_sources(given: Any) -> Any:
 Secrets = Annotated[dict[str, Source], BeforeValidator(as_sources)]
 
 
-def values_of(sources: dict[str, Any], environment: Mapping[str, str]) -> dict[str, str]:
+def values_of(sources: dict[str, Any], environment: Mapping[str, str] | None) -> dict[str, str]:
+    """A page has no environment to give, so there such a secret is only named."""
     values = {}
     for name, source in sources.items():
         variable = source.get("env")
-        if variable and not environment.get(variable):
+        if variable and environment is not None and not environment.get(variable):
             cause = f"The environment variable {variable[:100]} is not set where apply runs."
             raise Invalid(cause, f"secrets.{name}")
-        if value := environment[variable] if variable else source.get("value"):
+        if value := (environment or {}).get(variable) if variable else source.get("value"):
             values[name] = value
     return values
 

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 from django.db import transaction
 from pydantic import BaseModel, create_model
 
+from agentconsole.config.outcome import NewSecret as NewSecret
 from core.api import Body
 from core.errors import Invalid, NotFound
 from orgs.models import Member
@@ -22,14 +23,6 @@ Values = dict[str, Any]
 
 # Steps run from the lowest `order` up, so whatever an entry names is there before it.
 PEOPLE, PLACES, RESOURCES, AGENTS, TRIGGERS, LAST = 100, 200, 300, 400, 500, 900
-
-
-class NewSecret(BaseModel):
-    """Made by this apply, and shown only once."""
-
-    what: str
-    value: str
-    url: str = ""
 
 
 @dataclass
@@ -105,8 +98,6 @@ class Part(Generic[Row]):
     save: Callable[[Applying, Row, Any], object]
     default: Any = None  # Unless `shape` is a body. With None, `--exact` never resets it.
     first: Callable[[Member], Any] | None = None  # For a new entry that leaves it out.
-    # An agent's history is stored whole. This takes out of a value what a reader may not see.
-    narrow: Callable[[Member, Any], Any] = lambda member, value: value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +112,6 @@ class ListPart(Generic[Row]):
     show: Callable[[Member, Row], list[Values]]  # In a stable order. It may raise `Forbidden`.
     save: Callable[[Applying, Row, Values], object]  # One item: its identity, and what differs.
     remove: Callable[[Applying, Row, Values], object]  # Only for `--exact`, and rolling back.
-    narrow: Callable[[Member, Any], Any] = lambda member, items: items
 
 
 AnyPart = Part[Any] | ListPart[Any]

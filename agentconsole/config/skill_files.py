@@ -104,6 +104,8 @@ def save(applying: Applying, library: Library) -> None:
             raise Invalid("A library from a Git repository gets its skills from there.", "skills")
         return
     files = wanted if applying.exact else versions.files_of(library.head) | wanted
+    if tree.digest(files) == (library.head.digest if library.head else tree.digest({})):
+        return
     readable = versions.unpack(versions.pack(files), "files")[0]
     if odd := [path for path in files if path not in readable or not path.isprintable()]:
         cause = "is not a path such as deploy/scripts/check.sh that no folder has"

@@ -4,25 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import unified_diff
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from agentconsole.config import catalogue, exporting, secrets, writing
 from agentconsole.config.checking import File, identity_of
+from agentconsole.config.outcome import Change
 from agentconsole.config.reading import Path
 from agentconsole.config.section import AnyPart, Applying, ListPart, Part, Section, Values
 from core.errors import Conflict, Invalid, Refusal
 from orgs.models import AuditEntry
-
-
-class Change(BaseModel):
-    verb: Literal["add", "change"]
-    what: str = Field(description="Such as `agent docs`.")
-    diff: list[str] = Field([], description="Lines of YAML, each after `+`, `-` or a space.")
-
-    def __str__(self) -> str:
-        return f"{self.verb} {self.what}"
 
 
 def diff_of(before: Values, after: Values) -> list[str]:
@@ -51,7 +43,9 @@ def is_set(section: Section[Any], values: Values) -> bool:
 
 
 class Pass:
-    def __init__(self, applying: Applying, file: File, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, applying: Applying, file: File, environment: Mapping[str, str] | None
+    ) -> None:
         self.applying, self.file, self.environment = applying, file, environment
         self.member = applying.member
         self.rows: dict[Path, Any] = {(): self.member.org}
@@ -114,11 +108,13 @@ class Pass:
         found = secrets.values_of(sources, self.environment)
         applying.given, applying.awaited = given, [name for name in sources if name not in found]
         last_audited = self.last_audited()
-        if is_new or values or found or sources.keys() - before.get("secrets", ()):
+        awaited = set() if is_new else set(secrets.awaited(self.member.org, section, row))
+        wanted = set(sources) if applying.exact and "secrets" in before else awaited | set(sources)
+        if is_new or values or found or wanted - set(before.get("secrets", ())) or awaited - wanted:
             row = section.save(applying, row, values | ({"secrets": found} if found else {}))
         self.rows[path] = row
         if "secrets" in model.model_fields:
-            self.await_secrets(section, path, set(sources))
+            self.await_secrets(section, path, wanted)
         old = {} if is_new else exporting.brief_entry(section, before)
         new = exporting.brief_entry(section, exporting.shown(self.member, section, row))
         if found and old == new and last_audited != self.last_audited():
@@ -134,8 +130,7 @@ class Pass:
         stored = section.show(self.member, row).get("secrets")
         if stored is None:
             return
-        before = set(secrets.awaited(org, section, row))
-        if (missing := (before | named) - set(stored)) != before:
+        if (missing := named - set(stored)) != set(secrets.awaited(org, section, row)):
             secrets.note_awaited(org, section, row, missing)
         for name in sorted(missing):
             self.applying.notes.append(

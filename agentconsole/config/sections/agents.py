@@ -82,15 +82,6 @@ def find_repository(member: Member, given: str | None) -> Repository | None:
         return repositories.access_repository(member, given)
 
 
-def narrow_access(member: Member, access: Values) -> Values:
-    known = set(Agent.objects.visible_to(member).values_list("name", flat=True))
-    narrowed = dict(access)
-    for part in access.keys() & {"callers", "callees"}:
-        names = [name for name in access[part].get("agents", ()) if name in known]
-        narrowed[part] = access[part] | {"agents": names}
-    return narrowed
-
-
 def show_rules(member: Member, agent: Agent) -> list[Values]:
     found = [fields_of(rule, Rule) for rule in rules.access_rules(member, agent)]
     return sorted(found, key=lambda rule: (rule["subject"], rule["pattern"]))
@@ -132,7 +123,6 @@ SECTIONS = [
         save=lambda applying, agent, values: permissions.change(
             applying.member, agent, permissions.Access.model_validate(values)
         ),
-        narrow=narrow_access,
     ),
     ListPart(
         of="agents",

@@ -96,11 +96,6 @@ def show_seats(member: Member, agent: Agent) -> list[Values]:
     return sorted(found, key=lambda seat: seat["place"])
 
 
-def narrow_seats(member: Member, seats: list[Values]) -> list[Values]:
-    known = set(known_places(member).values_list("name", flat=True))
-    return [seat for seat in seats if seat["place"] in known]
-
-
 def save_seat(applying: Applying, agent: Agent, values: Values) -> None:
     member = applying.member
     place = find_place(member, values.pop("place"))
@@ -161,7 +156,6 @@ SECTIONS = [
         show=show_seats,
         save=save_seat,
         remove=remove_seat,
-        narrow=narrow_seats,
     ),
     Section(
         key="holds",

@@ -51,7 +51,7 @@ def save(applying: Applying, trigger: RepositoryTrigger | None, values: Values) 
         except Refusal as refusal:
             raise Invalid(str(refusal), "repository") from None
         trigger = RepositoryTrigger(chat=chat)
-    return triggers.save(member, trigger, values)
+    return triggers.save(member, trigger, values, partial(past_releases, applying))
 
 
 SECTIONS = [

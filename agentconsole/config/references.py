@@ -1,0 +1,85 @@
+"""A stored version names things by their ids, so that it outlasts a new name.
+
+Turning the ids back into names is also what keeps a private room from an editor who is not in it.
+"""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from django.db.models import QuerySet
+
+from agentconsole.config.section import Values
+from agentconsole.config.sections.places import known_places
+from agents.mcp.models import McpServer
+from agents.models import Agent, Machine, Repository
+from agents.skills.models import Library
+from orgs.models import Group, Member
+
+Table = Mapping[str, str]
+LISTS = {"seats": "place", "mcp_servers": "server", "skills": "library"}
+
+
+def known_to(member: Member) -> dict[str, QuerySet[Any]]:
+    """An agent's editors see the name of whatever it has, but for places and other agents."""
+    own = {"machine": Machine, "repository": Repository, "server": McpServer, "library": Library}
+    rows = {kind: model._default_manager.filter(org=member.org_id) for kind, model in own.items()}
+    return rows | {
+        "place": known_places(member),
+        "agent": Agent.objects.visible_to(member),
+        "group": Group.objects.visible_to(member),
+    }
+
+
+def names(member: Member) -> dict[str, Table]:
+    return {
+        kind: {str(key): name for key, name in rows.values_list("pk", "name")}
+        for kind, rows in known_to(member).items()
+    }
+
+
+def ids(member: Member) -> dict[str, Table]:
+    """Of two with one name, the other was removed before the newer one was made."""
+    return {
+        kind: {
+            name: str(key) for key, name in rows.order_by("created_at").values_list("pk", "name")
+        }
+        for kind, rows in known_to(member).items()
+    }
+
+
+def translated(entry: Values, tables: Mapping[str, Table]) -> Values:
+    """One way or the other. What a table lacks is left out."""
+    entry = deepcopy(entry)
+    for kind in entry.keys() & {"machine", "repository"}:
+        entry[kind] = tables[kind][entry[kind]]
+    for key, kind in LISTS.items():
+        table = tables[kind]
+        items = [i | {kind: table[i[kind]]} for i in entry.get(key, ()) if i[kind] in table]
+        if key != "skills":  # Their order decides between two skills of one name.
+            items.sort(key=lambda item: item[kind])
+        put(entry, key, items)
+    access = entry.get("access", {})
+    levels = access.get("repositories", {}).items()
+    put(access, "repositories", dict(sorted((tables["repository"][r], v) for r, v in levels)))
+    for key in access.keys() & {"callers", "callees"}:
+        put(access[key], "agents", among(access[key].get("agents", []), tables["agent"]))
+        put(access, key, access[key])
+    for holders in (access.get("see", {}), access.get("use", {}), entry.get("contacts", {})):
+        put(holders, "groups", among(holders.get("groups", []), tables["group"]))
+    put(entry, "access", access)
+    people = [name for name in entry["editors"] if "@" in name]
+    entry["editors"] = sorted(people + among(entry["editors"], tables["group"]))
+    return entry
+
+
+def among(words: list[str], table: Table) -> list[str]:
+    return sorted(table[word] for word in words if word in table)
+
+
+def put(values: Values, key: str, value: Any) -> None:
+    """As in an export, what is empty is left out."""
+    if value:
+        values[key] = value
+    else:
+        values.pop(key, None)
