@@ -51,7 +51,7 @@ def apply_as(
             raise
         if not is_kept:
             clean_up(undo)
-        if dry_run or not applying.questions:
+        if not applying.questions:
             secrets = applying.secrets if is_kept else []
             return Outcome(changes=changes, notes=applying.notes, secrets=secrets, dry_run=dry_run)
         answers |= {key: answer_to(question) for key, question in applying.questions.items()}

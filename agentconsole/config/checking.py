@@ -90,7 +90,7 @@ def cause_of(problem: Any) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    close = get_close_matches(word[:100].lower(), list(known), n=1, cutoff=0.7)
+    close = get_close_matches(word[:100].lower(), list(known), n=1, cutoff=0.65)
     return f" Did you mean {close[0]}?" if close else ""
 
 

@@ -149,7 +149,7 @@ class Builder:
         return node
 
     def mapping(self, line: int, depth: int) -> Node:
-        node = Node(line, {})
+        node, is_merging = Node(line, {}), False
         while kind(event := next(self.events)) != "MappingEnd":
             key = node.adopt(self.node(event, depth + 1))
             if kind(event) != "Scalar":
@@ -158,8 +158,10 @@ class Builder:
                 cause = f"The key {event.value[:100]} is given twice: also on line {first}."
                 raise Unreadable(key.line, cause)
             node.key_lines[event.value] = key.line
+            is_merging |= key.spelling == MERGE
             node.value[event.value] = node.adopt(self.node(next(self.events), depth + 1))
-        if merged := node.value.pop(MERGE, None):
+        if is_merging:
+            merged = node.value.pop(MERGE)
             for other in merged.value if isinstance(merged.value, list) else [merged]:
                 if not isinstance(other.value, dict):
                     raise Unreadable(node.key_lines[MERGE], "Only a mapping can be merged in.")

@@ -117,12 +117,15 @@ class Pass:
             self.await_secrets(section, path, wanted)
         old = {} if is_new else exporting.brief_entry(section, before)
         new = exporting.brief_entry(section, exporting.shown(self.member, section, row))
-        if found and old == new and last_audited != self.last_audited():
-            new["secrets"] = [f"{n} (set)" if n in found else n for n in new.get("secrets", found)]
+        if old == new and last_audited != self.last_audited():
+            old, new = (
+                {},
+                dict.fromkeys([*found, *(values.keys() - before.keys())], "(a new value)"),
+            )
         self.note(path, old, new, is_new=is_new)
 
     def last_audited(self) -> int | None:
-        """A secret's new value shows nowhere else."""
+        """A new value for a secret, or for a key that is only written, shows nowhere else."""
         return AuditEntry.objects.order_by("pk").values_list("pk", flat=True).last()
 
     def await_secrets(self, section: Section[Any], path: Path, named: set[str]) -> None:

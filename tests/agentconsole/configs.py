@@ -1,10 +1,15 @@
 """What the tests of apply, export and history share."""
 
 import re
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 
-from agentconsole.config import applying
+import pytest
+
+from agentconsole.config import applying, exporting, operator
+from core.errors import Refusal
+from orgs.models import Organisation
 
 DOCS = Path(__file__).parents[2] / "docs" / "configuration.md"
 
@@ -15,3 +20,17 @@ def documented():
 
 def apply(member, text, **options):
     return applying.apply(member, dedent(text).lstrip("\n"), name="team.yaml", **options)
+
+
+def refusal(member, text, **options):
+    with pytest.raises(Refusal) as raised:
+        apply(member, text, **options)
+    return str(raised.value)
+
+
+def apply_as_operator(slug, text, **options):
+    return applying.apply_as(partial(operator.acting, slug), dedent(text), **options)
+
+
+def export_all(slug="default"):
+    return exporting.export(operator.onlooker(Organisation.objects.get(slug=slug)))
