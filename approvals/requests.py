@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from agents.mcp import enabling
-from approvals import matching, rules, telling
+from approvals import looking, matching, rules, telling
 from approvals.models import Approval
 from approvals.questions import rounds
 from core.errors import Conflict, Forbidden, Invalid, get_or_refuse
@@ -62,7 +62,7 @@ def ask(transcript: Transcript, turn: Turn, operation: wire.Operation, **source:
         expires_at=now + timedelta(seconds=session.org.approval_seconds),
         remind_at=now + reminder if reminder else None,
     )
-    verdict = matching.judge(operation, known_rules)
+    verdict = (looking if session.is_read_only else matching).judge(operation, known_rules)
     earlier = session.approvals.filter(decision=Decision.ALLOW_SESSION)
     if verdict.effect == matching.ASK and earlier.filter(fingerprint=approval.fingerprint).exists():
         verdict = matching.Verdict(matching.ALLOW, "an earlier decision for this session")

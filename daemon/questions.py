@@ -77,6 +77,9 @@ def _learn_credential(masker: Masker, repository: wire.RepositorySpec) -> None:
 
 
 def _idle_session(machine: "Machine", spec: wire.SessionSpec) -> "Session":
+    """For a push or a terminal."""
+    if spec.is_read_only:
+        raise Failed("machine", "This session is read-only.", "Start an ordinary one.")
     if machine.is_busy(spec.id):
         raise Failed("machine", "The agent is still working.", "Wait for it, or stop it first.")
     return machine.session(spec.id)

@@ -102,13 +102,14 @@ class Workspace:
         return f"{self.worktree.name}/{OWN_FOLDER}/attachments"
 
     def caches(self, spec: wire.SessionSpec) -> Path | None:
-        """An outsider's code could poison them for others, and so keeps its own in HOME."""
-        if spec.repository is None or spec.is_untrusted:
+        """A session that must not be able to poison them for others keeps its own in HOME."""
+        if spec.repository is None or spec.is_untrusted or spec.is_read_only:
             return None
         return self.data / "repositories" / spec.repository.id / "caches"
 
     def writable(self, spec: wire.SessionSpec) -> list[Path]:
-        return [self.home, self.root / "tmp", self.worktree, *filter(None, [self.caches(spec)])]
+        worktree = None if spec.is_read_only else self.worktree
+        return [self.home, self.root / "tmp", *filter(None, [worktree, self.caches(spec)])]
 
     def skill_folders(self, spec: wire.SessionSpec) -> dict[str, Path]:
         """Where each skill really is, by its name."""

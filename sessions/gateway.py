@@ -20,7 +20,7 @@ from django.views.decorators.http import require_POST
 from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 
 from core import rows
-from core.errors import Conflict, Invalid, Refusal
+from core.errors import Conflict, Forbidden, Invalid, Refusal
 from core.http import LongPoll, answer_again_later
 from daemon import wire
 from orgs import secrets
@@ -37,6 +37,7 @@ INSTRUCTIONS = (
     "Your way to the team's other agents, places, repositories, approvers and MCP servers. A call "
     "that takes long answers “pending”; it goes on, so do not repeat it."
 )
+ONLY_LOOKS = "This session only looks, and may not use this tool. To get work done, call propose."
 
 
 class Rpc(BaseModel):
@@ -49,7 +50,7 @@ class Rpc(BaseModel):
 def with_agent(session_id: str) -> QuerySet[Session]:
     of_agent = ["removed_at", "evicted", "sealed_secrets"]
     of_agent += ["machine__token_digest", "machine__sealed_secrets"]
-    read = ["org", "conversation", "is_untrusted", "has_borrowed"]
+    read = ["org", "conversation", "is_untrusted", "is_read_only", "has_borrowed", "has_demands"]
     read += [f"agent__{field}" for field in of_agent]
     found = Session.objects.filter(pk=session_id).select_related("agent__machine").only(*read)
     return found.annotate(is_backstage=F("conversation__is_backstage"))
@@ -131,13 +132,19 @@ def greeting(wanted: object) -> dict[str, Any]:
 
 
 def relayed(session: Session) -> list[dict[str, Any]]:
-    return [] if has_few_tools(session) else mcp.listings(session)
+    listed = [] if has_few_tools(session) else mcp.listings(session)
+    return [t for t in listed if t["annotations"]["readOnlyHint"] or not session.is_read_only]
+
+
+def may_call(session: Session, tool: seams.Tool) -> bool:
+    return tool.read_only or tool.works_read_only or not session.is_read_only
 
 
 def offered(session: Session) -> list[str]:
     if is_backstage(session):
         return [name for name, tool in seams.tools.items() if tool.works_backstage]
     tools = {n: t for n, t in seams.tools.items() if t.works_untrusted or not session.is_untrusted}
+    tools = {name: tool for name, tool in tools.items() if may_call(session, tool)}
     conditions = {tool.is_offered for tool in tools.values()}
     met = {condition for condition in conditions if condition is None or condition(session)}
     return [name for name, tool in tools.items() if tool.is_offered in met]
@@ -222,6 +229,8 @@ def during_turn(session: Session) -> Iterator[tuple[Transcript, Turn]]:
 
 def run(session: Session, name: str, arguments: Any) -> dict[str, Any] | Call:
     tool = seams.tools[name]
+    if not may_call(session, tool):
+        raise Forbidden(ONLY_LOOKS)
     try:
         checked = tool.arguments.model_validate_json(json.dumps(arguments))
     except ValidationError as problem:
@@ -235,6 +244,8 @@ def run(session: Session, name: str, arguments: Any) -> dict[str, Any] | Call:
 
 def relay(session: Session, name: str, arguments: Any) -> dict[str, Any] | Call:
     with during_turn(session) as (transcript, turn):
+        if session.is_read_only and name not in (tool["name"] for tool in relayed(session)):
+            raise Forbidden(ONLY_LOOKS)
         begun = mcp.begin(transcript, turn, name, arguments)
     return (begun.await_briefly() or begun.call) if isinstance(begun, mcp.Flight) else begun
 

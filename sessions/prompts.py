@@ -126,18 +126,23 @@ def session_spec(session: Session, machine: Machine, kit_id: str = "") -> wire.S
         # Its turn was claimed before an older daemon took the machine's place. This one fails.
         return wire.SessionSpec(id=session.pk, runtime="that needs a newer daemon")
     agent = session.agent
-    trusts_settings = agent.trust_settings and not session.is_untrusted
+    trusts_settings = agent.trust_settings and not (session.is_untrusted or session.is_read_only)
     kit = kits.load(kit_id or agent.skill_kit)
     runtime, model = session.runs_on
+    # Each runtime has its own names for modes. Without one it asks before it acts.
+    mode = agent.mode if runtime == agent.runtime and not session.is_read_only else ""
+    repository = repositories.spec(session.repository) if session.repository else None
+    if repository and session.is_read_only:
+        repository.setup_command = ""
     return wire.SessionSpec(
         id=session.pk,
         runtime=runtime,
         model=model,
-        mode=agent.mode if runtime == agent.runtime else "",  # Each runtime has its own names.
+        mode=mode,
         briefing=f"{briefing(session)}\n\n{kit.table}".strip(),
         variables=agent.variables,
         secrets=reach.secrets_of(session, machine),
-        repository=repositories.spec(session.repository) if session.repository else None,
+        repository=repository,
         branch=session.branch,
         trust_settings=trusts_settings,
         command=agent.command,
@@ -147,6 +152,7 @@ def session_spec(session: Session, machine: Machine, kit_id: str = "") -> wire.S
         skills=kit.bundles(trusted=trusts_settings),
         revision=reach.checked_out(session),
         is_untrusted=session.is_untrusted,
+        is_read_only=session.is_read_only,
         token_hosts=loans.hosts(session),
         masked=loans.tokens(session),
     )

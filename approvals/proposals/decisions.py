@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from approvals import requests
+from approvals import requests, seams
 from approvals.models import Approval, Proposal
 from approvals.proposals import telling, tool
 from core.errors import Conflict, Forbidden, Invalid, get_or_refuse
@@ -106,7 +106,8 @@ def open_conversation(proposal: Proposal) -> Conversation:
         raise Conflict(f"{agent.name} can no longer work where it proposed this: {why}.")
     is_heard = seat is not None and seat.answers != Seat.Answers.NOTHING
     is_inside = place.kind != Place.Kind.EXTERNAL and place.era == proposal.era
-    is_posted = proposal.is_posted and is_heard and is_inside and bool(place.platform)
+    is_chat = bool(place.platform) and not seams.couriers[seams.DM].is_tracker(place.platform)
+    is_posted = proposal.is_posted and is_heard and is_inside and is_chat
     conversation = Conversation.objects.create(
         place=place,
         title=Truncator(proposal.title).chars(80),

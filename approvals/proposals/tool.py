@@ -58,7 +58,7 @@ def propose(transcript: Transcript, turn: Turn, arguments: Propose) -> str:
         open_to_org=source.open_to_org,
         is_closed=source.is_closed,
         origin_id=source.origin_id if follows_caller else None,
-        is_posted=(source.is_thread or session.is_read_only) and not session.revision_id,
+        is_posted=source.is_thread or session.is_read_only,
         expires_at=timezone.now() + timedelta(hours=allowed.expiry_hours),
     )
     audit.record_as(f"agent {agent.name}", session.org, "proposal.made", agent.name, id=proposal.pk)
@@ -120,4 +120,5 @@ TOOL = Tool(
     "their approval starts it, in a fresh session. It returns at once.",
     Propose,
     propose,
+    works_read_only=True,
 )

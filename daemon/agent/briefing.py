@@ -25,7 +25,9 @@ def compose(spec: wire.SessionSpec, workspace: Workspace, instructions: str) -> 
         f"{workspace.root / workspace.output}/ (also $AGENTCONSOLE_OUTPUT). "
         "Files there are collected when your turn ends."
     )
-    if spec.repository:
+    if spec.is_read_only:
+        own = "Your working folder is mounted read-only."
+    elif spec.repository:
         own += f" You work in your own clone, on the branch {branch_name(spec)}. You may commit. "
         own += (
             f"Do not run `git push`: only the {wire.GATEWAY_NAME} tools and the console can push."

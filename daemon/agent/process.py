@@ -224,6 +224,7 @@ def _conditions(
             spec.skills,
             spec.token_hosts,
             spec.is_untrusted,
+            spec.is_read_only,
             gateway,
             sandbox.conditions(),
         ),

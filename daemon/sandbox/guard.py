@@ -68,8 +68,9 @@ class Sandbox:
         if self.settings.halts:
             raise Failed("machine", self.settings.problem, "Correct the file on the machine.")
         if not (self._program and self.settings.sandbox):
-            if needs.is_untrusted:
-                message = "An outsider's code runs only in a sandbox, and this machine has none."
+            if needs.is_confined:
+                what = "An outsider's code" if needs.is_untrusted else "A read-only session"
+                message = f"{what} runs only in a sandbox, and this machine has none."
                 raise Failed("machine", message, "The machine's page says how to turn it on.")
             return []
         policy = self._policy()

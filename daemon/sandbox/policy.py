@@ -51,12 +51,20 @@ class Needs:
     path: str = ""  # A PATH besides the daemon's.
     # It runs only in a sandbox, and can change nothing outside its `own` folders.
     is_untrusted: bool = False
+    is_read_only: bool = False  # The same, for another reason.
+
+    @property
+    def is_confined(self) -> bool:
+        return self.is_untrusted or self.is_read_only
 
 
 def for_session(workspace: Workspace, spec: wire.SessionSpec) -> Needs:
     own = dict.fromkeys(workspace.writable(spec), Access.WRITE)
     own |= dict.fromkeys(workspace.readable(spec), Access.READ)
-    needs = Needs(own, workspace.home, is_untrusted=spec.is_untrusted)
+    own.setdefault(workspace.worktree, Access.READ)
+    needs = Needs(
+        own, workspace.home, is_untrusted=spec.is_untrusted, is_read_only=spec.is_read_only
+    )
     if spec.token_hosts:
         needs.own[workspace.root / TOKENS] = Access.READ
         needs.programs += [Path(sys.executable), Path(borrower.__file__)]
@@ -97,9 +105,9 @@ class Policy:
         for path in [*needs.readable, *self.settings.readable]:
             self._show(layout, path, Access.READ)
         for path in needs.writable:
-            self._show(layout, path, Access.READ if needs.is_untrusted else Access.WRITE)
+            self._show(layout, path, Access.READ if needs.is_confined else Access.WRITE)
         # Not even to read, which is all that it takes to connect to a socket.
-        for path in () if needs.is_untrusted else self.settings.writable:
+        for path in () if needs.is_confined else self.settings.writable:
             self._show(layout, path, Access.WRITE)
         wanted = {path for program in needs.programs for path in toolchains.for_program(program)}
         self._add_tools(layout, wanted.union(_machine_tools(needs.path)))

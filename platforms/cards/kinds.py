@@ -6,14 +6,19 @@ import approvals.seams
 from approvals import email, notifications, telling
 from approvals.proposals import telling as proposals
 from approvals.questions import rounds
-from platforms import dms
+from platforms import catalogue, dms
 from platforms.cards import approval, notification, proposal, question, refusal
 from sessions import seams
 
 
+def is_tracker(platform: str) -> bool:
+    traits = catalogue.platforms().get(platform)
+    return traits is not None and not traits.has_directs
+
+
 def register() -> None:
     approvals.seams.couriers[approvals.seams.DM] = approvals.seams.Courier(
-        dms.send_each, dms.redraw
+        dms.send_each, dms.redraw, is_tracker
     )
     for kind in (telling.CARD, telling.REMINDER):
         dms.kinds[kind] = dms.Kind(

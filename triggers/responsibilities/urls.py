@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from triggers.responsibilities import views
+
+urlpatterns = [
+    path("agents/<name>/responsibilities", views.of_agent, name="agent-responsibilities"),
+    path("agents/<name>/responsibilities/new", views.create, name="new-responsibility"),
+    path("responsibilities/<name>", views.overview, name="responsibility"),
+    path("responsibilities/<name>/settings", views.edit, name="responsibility-settings"),
+    path("responsibilities/<name>/act", views.act, name="responsibility-act"),
+]

@@ -1,0 +1,119 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_GET, require_POST
+
+from agents import agents, named
+from agents.models import Agent
+from approvals.proposals import limits
+from core.errors import Invalid
+from core.pages import done, form_view, number, page, stay
+from orgs.access import member_view
+from orgs.models import Member
+from triggers import runs, triggers
+from triggers.responsibilities import checks, forms, responsibilities
+from triggers.responsibilities.presets import PRESETS
+from triggers.responsibilities.responsibilities import access_responsibility
+from triggers.schedules import schedules
+from triggers.schedules.views import HISTORY_STEP, MAX_LISTED
+
+
+def managed_agent(member: Member, name: str) -> Agent:
+    agent = agents.access_agent(member, name)
+    named.check_manages(member, agent)
+    return agent
+
+
+def tab_page(request: HttpRequest, agent: Agent, name: str, **context: Any) -> HttpResponse:
+    context = {"agent": agent, "manages": True} | context
+    return page(request, f"responsibilities/{name}.html", **context)
+
+
+@member_view
+@form_view
+def of_agent(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        limits.change(member, agent, values)
+        return done(request, "Saved.", request.path)
+
+    agent = managed_agent(member, name)
+    form = forms.LimitsForm(request, editing=vars(limits.of(agent)))
+    rows = [
+        (row, checks.obstacle(row), schedules.last_run(row))
+        for row in responsibilities.listed(member, agent.name).order_by("name")
+    ]
+    taken = {row.prompt for row, _, _ in rows}
+    presets = {key: preset for key, preset in PRESETS.items() if preset.prompt not in taken}
+    return form.submit(save) or tab_page(
+        request, agent, "list", rows=rows, presets=presets, form=form
+    )
+
+
+@member_view
+@form_view
+def create(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        values = forms.as_stored(values) | {"agent": agent.name}
+        row = responsibilities.create_responsibility(member, values)
+        return done(request, f"Added {row.name}.", row.path)
+
+    agent = managed_agent(member, name)
+    form = forms.ResponsibilityForm(request, member, agent, None)
+    return form.submit(save) or tab_page(request, agent, "form", form=form)
+
+
+@member_view
+@require_GET
+def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    row = access_responsibility(member, name)
+    limit = min(number(request.GET.get("limit")), MAX_LISTED) or HISTORY_STEP
+    found = list(schedules.history(row)[: limit + 1])
+    made = list(checks.proposals_of(found).visible_to(member))
+    history = [
+        (run, runs.why_waiting(run), [one for one in made if one.session_id == run.session_id])
+        for run in found[:limit]
+    ]
+    return tab_page(
+        request,
+        row.agent,
+        "responsibility",
+        responsibility=row,
+        manages=row.is_managed_by(member),
+        obstacle=checks.obstacle(row),
+        place=triggers.place_label(member, row),
+        history=history,
+        readable=triggers.readable_sessions(member, found),
+        more=limit < len(found) <= MAX_LISTED and limit + HISTORY_STEP,
+    )
+
+
+@member_view
+@form_view
+def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        fresh = access_responsibility(member, name)
+        saved = responsibilities.save(member, fresh, forms.as_stored(values))
+        return done(request, "Saved.", saved.path)
+
+    row = access_responsibility(member, name)
+    triggers.check_manages(member, row)
+    form = forms.ResponsibilityForm(request, member, row.agent, row)
+    return form.submit(save) or tab_page(request, row.agent, "form", form=form, responsibility=row)
+
+
+@member_view
+@require_POST
+def act(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    row = access_responsibility(member, name)
+    match request.POST.get("do"):
+        case "check":
+            responsibilities.check_now(member, row)
+            return stay(f"Checking {name}.")
+        case "pause" | "resume" as wish:
+            responsibilities.save(member, row, {"paused": wish == "pause"})
+            return stay()
+        case "remove":
+            triggers.remove(member, row)
+            tab = member.org.url("agent-responsibilities", row.agent.name)
+            return done(request, f"Removed {name}.", tab)
+    raise Invalid("There is no such action.")
