@@ -46,7 +46,7 @@ def push(member: Member, session: Session, message: str = "") -> str:
     if session.state == Session.State.RUNNING:
         raise Conflict("The agent is still at work. Wait for it or stop it, then push.")
     assert session.repository
-    if session.revision_id and not may_push(session):
+    if (session.revision_id or session.is_read_only) and not may_push(session):
         raise Forbidden(f"This session may not push to {session.repository}.")
     message = message.strip() or session.conversation.title
     question = wire.PushBranch(session=spec(session), message=message)
@@ -62,6 +62,8 @@ def push(member: Member, session: Session, message: str = "") -> str:
 def open_terminal(member: Member, session: Session) -> str:
     """Returns the command to paste. No turn starts until the terminal is closed again."""
     conversations.check_may_drive(member, session)
+    if session.is_read_only:
+        raise Forbidden("A read-only session cannot be opened in a terminal.")
     question = wire.OpenTerminal(session=spec(session))
     with writing(session.pk) as transcript:
         held = transcript.session.terminal_command
