@@ -3,6 +3,7 @@ import { $, on } from "./dom.js";
 
 const PAGE_ROWS = 50;
 const MAX_SHOWN_CHARS = 200;
+const MAX_COLUMN_CHARS = 32;
 
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -17,7 +18,7 @@ const short = (text) => (text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SH
 customElements.define("result-sheet", class extends HTMLElement {
   connectedCallback() {
     if (this.sheet) return;
-    this.sheet = JSON.parse($("script", this).textContent);
+    this.sheet = JSON.parse(this.dataset.sheet);
     const { typed = [], taken = [], removed = [], added = [] } = this.sheet.edits;
     this.typed = new Map(typed.map(([path, text]) => [JSON.stringify(path), text]));
     this.taken = new Set(taken);
@@ -52,6 +53,7 @@ customElements.define("result-sheet", class extends HTMLElement {
   cell(column, cell, path, label) {
     const box = make("div", { className: `cell ${column.kind}` });
     box.classList.toggle("disputed", isDisputed(cell));
+    box.style.setProperty("--letters", Math.min(cell.text.length, MAX_COLUMN_CHARS));
     if (!this.sheet.editable) {
       box.append(make("span", { className: "lines" }, cell.text));
       if (isDisputed(cell)) box.append(make("small", {}, `${this.sheet.second}: ${short(cell.other)}`));
@@ -160,7 +162,7 @@ class Table {
     const cells = this.part.columns.map((column, at) => make("td", {}, isTheirs
       ? make("div", { className: `cell ${column.kind}` }, make("span", { className: "lines" }, row.cells[at].text))
       : owner.cell(column, row.cells[at], this.pathOf(row, column), `${column.label}, row ${row.index + 1}`)));
-    const end = make("td", {}, isDisputed(row) && make("small", {}, `Only in: ${isTheirs ? owner.sheet.second : owner.sheet.first}`));
+    const end = make("td", {}, isDisputed(row) && make("small", {}, `${isTheirs ? owner.sheet.second : owner.sheet.first} only`));
     const element = make("tr", {}, make("td", {}, isTheirs ? "" : row.index + 1), ...cells, end);
     const [set, key] = isTheirs ? [owner.taken, row.dispute] : [owner.removed, JSON.stringify(this.pathOf(row))];
     const toggle = button("", () => {

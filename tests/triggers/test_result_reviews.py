@@ -1,5 +1,6 @@
 """From a result that has passed to a decision: the second opinion, and the person."""
 
+import html
 import json
 from datetime import timedelta
 
@@ -114,7 +115,7 @@ def test_a_correction_holds_only_once_the_validator_has_passed_it(team, orders):
     assert orders.decide(result, "confirm").status_code == 409
     validator_says(Verdict(state="rejected", problems="The total is off."))
     assert "The total is off." in page.get(path).text
-    assert page.get(f"{path}/sheet").context["sheet"]["edits"]["typed"] == edits["typed"]
+    assert json.dumps(edits["typed"]) in html.unescape(page.get(f"{path}/sheet").text)
     orders.decide(result, "correct", value=order(11))
     validator_says(Verdict(state="passed"))
     assert (orders.get(result)["state"], orders.get(result)["value"]) == ("corrected", order(11))

@@ -68,7 +68,7 @@ def weigh(review: Review, second: Result) -> None:
     review.differences = comparing.compare(review.result.value, second.value)
     review.opinion = Opinion.DISAGREES if review.differences else Opinion.AGREES
     ours, theirs = models_of(review.result), models_of(second)
-    review.opinion_note = f"It ran on {', '.join(sorted(theirs))}."
+    review.opinion_note = f"Its model: {', '.join(sorted(theirs))}."
     if shared := ours & theirs:
         review.opinion = Opinion.SAME_MODEL
         review.opinion_note = f"Both agents ran on {min(shared)}."

@@ -26,6 +26,7 @@ from triggers.results import (
     reviews,
     sending,
 )
+from triggers.results.controls import as_json
 from triggers.results.models import Review
 from triggers.results.sheets import MISFIT, Edits, Sheet
 
@@ -108,7 +109,8 @@ def sheet(request: HttpRequest, member: Member, id: str) -> HttpResponse:
     is_own = editable and review.decided_by_id == member.user_id
     state = {"editable": editable, "edits": review.edits if is_own else {}}
     parts = Sheet(result.schema, review.value, differences).described()
-    return render(request, "results/sheet.html", {"sheet": drawn | state | {"parts": parts}})
+    described = as_json(drawn | state | {"parts": parts})
+    return render(request, "results/sheet.html", {"drawn": described})
 
 
 @member_view
