@@ -83,6 +83,8 @@ checks:
                   wanted[number] = row
               elif article_in(row):
                   print(f"Row {number}: {article_in(row)} has no clear quantity or price.", file=faults)
+          if not wanted:
+              print("The sheet: It has no order lines. Is it a CSV file?", file=faults)
 
       for line in lines:
           number, row = line["row"], wanted.pop(line["row"], None)

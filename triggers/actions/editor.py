@@ -1,11 +1,12 @@
 """The form in which editors define a quick action. Each of its fields is a form of its own."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from agents.mcp.models import McpTool
 from agents.models import Agent
@@ -134,7 +135,7 @@ class ActionForm(Form):
         check = forms.ChoiceField(
             choices=list(choices.items()), required=False, help_text="What its result must pass."
         )
-        # Hidden, but it makes the stamp cover the fields.
+        # `fields` is never drawn. It makes the stamp notice someone else's change to them.
         super().__init__(
             request, editing=stored, fields={"check": check, "fields": forms.Field(required=False)}
         )
@@ -175,10 +176,12 @@ class ActionForm(Form):
         first = ", ".join(f"{title} ({value})" for value, title in list(found.items())[:3])
         return "", f"It lists {len(found):,}" + (f", starting with {first}." if found else ".")
 
-    def submit_with_fields(self, save: Any) -> Any:
+    def submit_with_fields(
+        self, save: Callable[[dict[str, Any]], HttpResponse]
+    ) -> HttpResponse | None:
         """A refusal that concerns one of the fields lands in its card."""
 
-        def attempt(values: dict[str, Any]) -> Any:
+        def attempt(values: dict[str, Any]) -> HttpResponse:
             try:
                 return save(values | {"fields": [row.stored() for row in self.rows]})
             except Refusal as refusal:

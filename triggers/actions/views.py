@@ -52,7 +52,7 @@ def editor_page(
     form = ActionForm(request, agent, stored)
     if order := request.POST.get("do"):
         form.rearrange(order)
-    response: HttpResponse = form.submit_with_fields(save) or page(
+    return form.submit_with_fields(save) or page(
         request,
         "actions/edit.html",
         agent=agent,
@@ -62,7 +62,6 @@ def editor_page(
         kinds=KINDS if len(form.rows) < MAX_FIELDS else {},
         can_transcribe=transcribers.of(member.org_id) is not None,
     )
-    return response
 
 
 @member_view
