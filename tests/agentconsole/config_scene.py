@@ -1,2 +1,7 @@
+from agents import agents
+
+
 def fill(team, private, values):
-    return {}
+    for description in ("As it was.", ""):
+        agents.update_agent(team.editor, team.agent, {"description": description})
+    return {"earlier": team.agent.versions.count() - 1}

@@ -76,6 +76,7 @@ def test_what_was_set_up_by_hand_is_exported_without_its_secrets(team, connect):
     assert "viewer@example.com" not in text  # Nothing names them.
     assert "hidden" in text
     assert "hidden" not in exporting.export(team.owner)
+    User.objects.update(email_verified=True)
     apply_as_operator("second", text)
     assert export_all("second") == text
     assert Repository.objects.get(org__slug="second", name="app").remote_id == repo.id
@@ -91,6 +92,7 @@ def test_the_scene_of_the_access_table_comes_back_too(team, connect):
     set_scene(team, connect)
     text = export_all()
     assert apply_as_operator("default", text, exact=True).changes == []
+    User.objects.update(email_verified=True)
     apply_as_operator("second", text)
     assert export_all("second") == text
 

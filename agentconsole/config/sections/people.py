@@ -6,6 +6,7 @@ from pydantic import AfterValidator, create_model
 
 from agentconsole.config.section import PEOPLE, Applying, Part, Section, Values, fields_of
 from core.api import Body
+from core.errors import Conflict
 from orgs import accounts, api, groups, members
 from orgs.grants import Holders
 from orgs.models import Group, Member, Organisation, Role, RoleName, User
@@ -58,11 +59,24 @@ def save_person(applying: Applying, person: Member | None, values: Values) -> Me
     actor, email, role = applying.member, applying.given["email"], values.get("role", Role.MEMBER)
     if person is None:
         applying.notes.append(f"{email} is new here, and needs a sign-in link or a provider.")
+        return (
+            admit(actor, email, role)
+            if actor.is_operator
+            else members.add_member(actor, email, role)
+        )
     if actor.is_operator:
-        return accounts.find_or_enrol(actor.org, email, role)
-    if person is None:
-        return members.add_member(actor, email, role)
+        return members.set_role(person, role, by=members.OPERATOR)
     return members.change_role(actor, person, role)
+
+
+def admit(operator: Member, email: str, role: str) -> Member:
+    try:
+        return accounts.find_or_enrol(operator.org, email, role)
+    except Conflict:
+        raise Conflict(
+            "Whoever uses this account has not proved that the address is theirs. Have an admin "
+            f"invite them, or run `agentconsole add-user --org {operator.org.slug} --reclaim` first."
+        ) from None
 
 
 def show_group(member: Member, group: Group) -> Values:

@@ -11,7 +11,8 @@ from triggers.schedules.models import Schedule
 def whereabouts(member: Member, trigger: Trigger, values: Values) -> Values:
     """With its agent, place and check by name. A place that the member is not in is left out."""
     values = values | {"agent": trigger.agent.name, "place": triggers.place_name(member, trigger)}
-    values["check"] = trigger.check_name
+    if "check" in values:
+        values["check"] = trigger.check_name
     if values["place"] == triggers.HIDDEN_PLACE:
         del values["place"]
     return values
