@@ -11,9 +11,20 @@ from pathlib import Path
 
 import acp_agent
 
+briefings = []
+
+
+def new_session(params):
+    """Under the name `claude`, it is briefed as Claude Code is: outside any prompt."""
+    if given := params.get("_meta", {}).get("systemPrompt"):
+        briefings.append(given["append"])
+    return acp_agent.new_session(params)
+
 
 def follow(session, blocks):
     prompt = "\n".join(block["text"] for block in blocks if block["type"] == "text")
+    prompt = "\n".join([*briefings, prompt])
+    briefings.clear()
     if prompt.startswith("Permission was denied for"):  # The same turn, with the reasons.
         return {"stopReason": "end_turn"}
     with session.file.open("a") as file:
@@ -41,4 +52,5 @@ def follow(session, blocks):
 
 if __name__ == "__main__":
     acp_agent.Session.answer = follow
+    acp_agent.METHODS["session/new"] = new_session
     acp_agent.main()

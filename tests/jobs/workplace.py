@@ -36,7 +36,8 @@ def open_workplace(folder, *platforms, runtimes=(RUNTIME,)):
     with (server.data / "daemon" / "runtimes.toml").open("a") as file:
         for name in runtimes:
             file.write(f'[{name}]\ncommand = {command}\nreadable = ["{FAKE_AGENT.parent}"]\n')
-            file.write(f'env = {{ SCRIPTS = "{folder}/scripts" }}\nasking_mode = "ask"\n')
+            file.write(f'env = {{ SCRIPTS = "{folder}/scripts", RUNTIME = "{name}" }}\n')
+            file.write('asking_mode = "ask"\n')
     with ExitStack() as stack:
         fakes = {platform: start_fake(platform) for platform in platforms}
         for closing in (*fakes.values(), server):
