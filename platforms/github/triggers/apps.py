@@ -8,11 +8,12 @@ class TriggersConfig(AppConfig):
     def ready(self) -> None:
         from platforms import events, receiving
         from platforms.github import TRAITS, happenings
-        from platforms.github.triggers import handlers, mentions, resuming, telling
+        from platforms.github.triggers import handlers, mentions, merges, resuming, telling
         from sessions import seams
 
         handled = events.happening_handlers
         handled.setdefault(happenings.PullChanged, []).append(handlers.pull_changed)
+        handled[happenings.PullChanged].append(merges.announce)
         handled.setdefault(happenings.IssueOpened, []).append(handlers.issue_opened)
         handled.setdefault(happenings.Labelled, []).append(handlers.labelled)
         handled.setdefault(happenings.Released, []).append(handlers.released)
