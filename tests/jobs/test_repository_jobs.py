@@ -34,6 +34,7 @@ def test_a_pull_request_is_reviewed_on_the_other_runtime(work, kind, author, oth
     verdict = {"summary": "It fails on an empty cart.", "not_verified": "The browser."}
     turn = work.script(
         agent,
+        "!env RUNTIME",
         "!skill review-pull-request",
         "!run git log --oneline origin/main..HEAD && git diff origin/main...HEAD | sed -n 1,200p",
         "!run sh check.sh 2>&1",
@@ -45,7 +46,7 @@ def test_a_pull_request_is_reviewed_on_the_other_runtime(work, kind, author, oth
     )
     files = {"cart.py": "total = prices[0]\n"}
     number = github.open_pull(repo, me, files, message=WRITTEN_BY[author])
-    skill, diff, checked, edited, pushed, closed, *_ = turn.results()
+    runtime, skill, diff, checked, edited, pushed, closed, *_ = turn.results()
 
     assert "Keep only what you can show" in skill and "`sh check.sh`" in turn.prompt
     assert "+total = prices[0]" in diff and checked == "ran: 3 passed\n"
@@ -53,8 +54,7 @@ def test_a_pull_request_is_reviewed_on_the_other_runtime(work, kind, author, oth
     assert (review["state"], review["comments"][0]["path"]) == ("CHANGES_REQUESTED", "cart.py")
     [check] = until(lambda: [run for run in github.check_runs(repo) if run["conclusion"]])
     assert (check["name"], check["conclusion"]) == (agent, "failure")
-    [session] = work.owner.get(f"sessions?agent={agent}")["items"]
-    assert session["runtime"] == other
+    assert runtime == other
     assert edited == "denied" and "may not push" in pushed and "may not write" in closed
     assert github.issue(repo, unrelated)["state"] == "open"
 
@@ -66,7 +66,7 @@ def test_a_release_is_written_up_and_only_the_fully_fixed_issue_is_closed(work, 
     _, elsewhere = work.add_repository(f"other-{kind}")
     chat, channel = work.add_place("slack", f"releases-{kind}", "private")
     whole, part = (github.open_issue(repo, me, text) for text in ("Share", "CSV and PDF break"))
-    github.release(repo, me, "v1.0.0")
+    github.release(repo, github.bot, "v1.0.0")  # Ours starts nothing, however late we hear of it.
     [agent] = work.apply("release", repository=repository, channel=channel)["agents"]
     github.merge(repo, github.open_pull(repo, me, title="Share a cart", body="For #1"), me)
     github.release(repo, me, "v1.1.0-rc.1", prerelease=True)

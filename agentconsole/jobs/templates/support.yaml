@@ -134,7 +134,7 @@ gates:
     acts: true
     rules:
       # Low, since an unanswered customer costs more than a turn that ends in silence.
-      - when: [{judgement: <<name>>-needs-reply, label: "yes", threshold: 0.3}]
+      - when: [{judgement: <<name>>-needs-reply, label: "yes", threshold: 0.2}]
         agent: <<name>>
 
 holds:
