@@ -51,7 +51,7 @@ def values_of(sources: dict[str, Any], environment: Mapping[str, str] | None) ->
 
 def only(name: str, applying: Applying, values: dict[str, Any]) -> dict[str, Any]:
     """For what has one secret, which its action takes as a field."""
-    given = values.pop("secrets", {})
+    given: dict[str, str] = values.pop("secrets", {})
     if {*given, *applying.awaited} - {name}:
         raise Invalid(f"Its one secret is named {name}.", "secrets")
     return values | given

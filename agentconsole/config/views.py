@@ -75,7 +75,7 @@ def configuration(request: HttpRequest, member: Member) -> HttpResponse:
         try:
             result = try_or_apply(request, member, form)
         except Refusal as refusal:
-            form.add_error(None, str(refusal).split("\n"))  # type: ignore[arg-type]
+            form.add_error(None, str(refusal).split("\n"))
     return page(request, "config/configuration.html", form=form, **result)
 
 

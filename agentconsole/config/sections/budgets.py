@@ -1,4 +1,5 @@
 from agentconsole.config.section import AGENTS, Part, Values
+from agents.models import Agent
 from orgs.models import Member, Organisation
 from triggers.usage import budgets
 from triggers.usage.api import Limits, OrganisationLimits
@@ -6,15 +7,14 @@ from triggers.usage.models import Terms
 
 
 def show_organisation(member: Member, org: Organisation) -> Values:
-    terms = Terms.objects.filter(org=org).first()
-    rest = (
-        {"timezone": terms.timezone, "exempt": budgets.exempt_names(member, terms)} if terms else {}
-    )
-    return OrganisationLimits(**budgets.limits(member, None), **rest).model_dump()
+    values = budgets.limits(member, None) | {"timezone": "UTC", "exempt": []}
+    if terms := Terms.objects.filter(org=org).first():
+        values |= {"timezone": terms.timezone, "exempt": budgets.exempt_names(member, terms)}
+    return values
 
 
 SECTIONS = [
-    Part(
+    Part[Agent](
         of="agents",
         key="budgets",
         order=AGENTS + 70,

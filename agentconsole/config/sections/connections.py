@@ -72,12 +72,12 @@ def unconnected(applying: Applying, values: Values) -> Connection:
     values.setdefault("events", defaults["events"])
     if url != defaults["base_url"]:
         outbound.split(url)
-        applying.ask(("address", url), partial(outbound.check, url), [])
+        applying.ask(("address", url), partial(outbound.check, url), list[str]())
     return Connection(org=applying.member.org, platform=values.pop("platform"), paused=True)
 
 
 def identify(applying: Applying, connection: Connection) -> None:
-    def question() -> dict[str, Any]:
+    def question() -> Any:
         connections.identify(connection)
         return connection.bot
 

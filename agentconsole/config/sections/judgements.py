@@ -74,8 +74,8 @@ def save(applying: Applying, judgement: Judgement | None, values: Values) -> Jud
 def show_examples(member: Member, judgement: Judgement) -> list[Values]:
     """Those that were typed in. What came from a sheet or from a conversation is data."""
     typed = judgement.examples.filter(origin=Example.Origin.TYPED, place=None)
-    typed = typed.filter(label__in=judgement.labels).values_list("text", "label")
-    return [{"text": text, "label": label} for text, label in sorted(typed)]
+    pairs = typed.filter(label__in=judgement.labels).values_list("text", "label")
+    return [{"text": text, "label": label} for text, label in sorted(pairs)]
 
 
 def remove_example(applying: Applying, judgement: Judgement, example: Values) -> None:
