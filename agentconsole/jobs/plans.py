@@ -1,7 +1,6 @@
 """What a template would make, and with which permissions. It needs no complete answers."""
 
 from collections import defaultdict
-from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,6 +10,7 @@ from agentconsole.jobs.inputs import Asking
 from core.errors import Invalid
 from triggers.schedules import times
 
+UNANSWERED = "…"
 NOUNS = {"skill_libraries": "skill library", "responsibilities": "responsibility"}
 
 
@@ -52,18 +52,16 @@ def answers_so_far(asking: Asking) -> Answers:
         try:
             answers |= asking.answer(name)
         except Invalid:
-            answers[name] = "" if wanted.optional else "…"
+            answers[name] = "" if wanted.optional else UNANSWERED
     return answers
 
 
 def thing(section: str, entry: dict[str, Any]) -> Thing:
     notes = [path.partition("/")[0] for path in entry.get("files", ()) if path.endswith("SKILL.md")]
-    notes += [entry[key] for key in ("use", "event", "mapping") if key in entry]
-    with suppress(KeyError):
-        notes += [times.reading(entry["cron"])]
-    notes += [
-        f"in #{seat['place']}" for seat in [entry, *entry.get("seats", ())] if "place" in seat
-    ]
+    notes += [entry[key] for key in ("use", "event", "mapping", "preset") if key in entry]
+    notes += [times.reading(entry["cron"])] if "cron" in entry else []
+    places = [seat.get("place", UNANSWERED) for seat in (entry, *entry.get("seats", ()))]
+    notes += [f"in #{place}" for place in places if place != UNANSWERED]
     notes += ["paused"] if entry.get("paused") else []
     kind = NOUNS.get(section, section.removesuffix("s").replace("_", " "))
     return Thing(kind=kind, name=entry.get("name", ""), note=", ".join(notes))

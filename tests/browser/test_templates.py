@@ -7,12 +7,12 @@ from tests.browser.actions import press
 
 def test_from_the_gallery_through_the_form_to_what_is_left_to_do(visit, owner_api, unique):
     owner_api.post("rooms", name=unique, kind="public")
+    owner_api.post("repositories", name=unique, url=f"https://example.com/{unique}.git")
     page = visit("agents")
     page.get_by_role("link", name="New agent").click()
     page.get_by_role("link", name="Generalist").click()
     page.get_by_label("Channel").select_option(unique)
     expect(page.locator("#plan")).to_contain_text(f"in #{unique}")
-    owner_api.post("repositories", name=unique, url=f"https://example.com/{unique}.git")
     page.get_by_label("Repository", exact=True).select_option(unique)
     page.get_by_label("Name", exact=True).fill(unique)
     page.get_by_label("Runtime").select_option("fake")

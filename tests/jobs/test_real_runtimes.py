@@ -22,7 +22,7 @@ def test_the_generalists_job_needs_no_card(own_server, tmp_path, name):
         api.post("templates/generalist/apply", inputs=inputs)
 
         def worktree():
-            return next((own_server.data / "daemon").glob("sessions/*/work"))
+            return next((own_server.data / "daemon").glob("sessions/*/work-*"))
 
         model.script(
             Shell('cat "$AGENTCONSOLE_SKILLS/small-change/SKILL.md"'),

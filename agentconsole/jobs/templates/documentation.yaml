@@ -21,7 +21,7 @@ template:
   may:
     - Read and edit its own clone, push its own branch, and open pull requests
     - Comment on, change and close the repository's issues
-    - Do that from the channel although <<repository.public>> is public
+    - Do that from the channel, although anyone can read <<repository.public>>
     - "Search, change and close the tickets of #<<tickets>>, from the channel"
   may_not:
     - Push to any other branch, or merge
@@ -33,6 +33,10 @@ template:
       link: connections
       only_with: repository.elsewhere
     - "At the end of a design thread in #<<channel>>, mention <<name>> and ask it to write that up."
+    - text: >-
+        Resume its two responsibilities if you want it to look, unasked, for documents that a merge left
+        behind and for questions that keep coming. Each check costs a turn, and can only propose.
+      link: agents/<<name>>/responsibilities
 
 skill_libraries:
   - name: <<name>>
@@ -81,3 +85,7 @@ agents:
       - {place: <<tickets>>, only_with: tickets}
     skills:
       - {library: <<name>>, every_skill: true}
+
+responsibilities:
+  - {name: <<name>>-drift, agent: <<name>>, preset: design-drift, place: <<channel>>, paused: true}
+  - {name: <<name>>-questions, agent: <<name>>, preset: repeated-questions, place: <<channel>>, paused: true}

@@ -16,7 +16,7 @@ template:
     - Read and edit its own clone, and run the checks and the usual test runners
     - Push its own branch, and open pull requests
     - Comment on and change the repository's issues
-    - Do that from the channel although <<repository.public>> is public
+    - Do that from the channel, although anyone can read <<repository.public>>
   may_not:
     - Push to any other branch, or merge
     - Run any other command without an editor's approval
