@@ -81,7 +81,8 @@ def dead_references(part: Resource[Any], resolver: Any) -> Iterator[str]:
 
 def flaws(schema: dict[str, Any]) -> list[str]:
     named = schema.get("$schema", Draft202012Validator.META_SCHEMA["$id"])
-    if not isinstance(named, str) or not validators.validator_for({"$schema": named}, None):  # type: ignore[call-overload]
+    unknown: Any = None
+    if not isinstance(named, str) or not validators.validator_for({"$schema": named}, unknown):
         return ["$schema names no known draft. Leave it out for 2020-12."]
     try:
         dialect(schema).check_schema(schema)

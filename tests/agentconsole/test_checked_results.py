@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests import runtimes
 from tests.fakes.git_host import TOKEN, GitHost
+from tests.fakes.model import Call, Say
 from tests.product import until
 from tests.programs import sandbox
 
@@ -232,3 +234,13 @@ def test_a_validator_that_is_running_outlives_a_killed_server_and_a_dead_daemon_
     api.post(f"{second.route}/continue")
     second.answer("failed")  # The new runtime knows nothing of `!later`, and hands nothing in.
     assert verdicts(second) == ["failed", "failed"]
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_real_runtime_is_reminded_and_hands_in_with_no_approval(own_server, name):
+    steps = Say("It is 3."), Call("submit", {"result": {"total": 3}}), Say("Handed in.")
+    with runtimes.scripted(name, own_server.env, *steps) as model:
+        api = own_server.start().client()
+        session = api.start(api.agent(runtime=name), "Add it up", result_schema=TOTAL)
+        assert session.answer().endswith("Handed in.")
+    assert "only reminder" in model.last and result_of(session) == {"total": 3}

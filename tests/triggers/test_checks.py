@@ -145,6 +145,13 @@ def test_a_repeated_key_demands_once_and_a_result_settles_once(team, settled):
     assert team.api(team.member).ok("GET", f"sessions/{result.session_id}")["result"] == 0
 
 
+def test_an_object_inside_a_string_is_taken_as_meant(team):
+    result = start(team, add_check(team, schema={"type": "object"}))
+    assert "is not of type" in team.gateway(result.session).refusal("submit", result="total: 1")
+    team.gateway(result.session).ok("submit", result='{"total": 1}')
+    assert Result.objects.get().value == {"total": 1}
+
+
 def test_a_message_that_wakes_nobody_cannot_demand(team):
     session = team.start()
     body = {"text": "stop", "result_schema": SCHEMA}

@@ -115,7 +115,7 @@ def other_agent(member: Member, check: Check, field: str, name: str | None) -> A
         return None
     if present and present.name == name and not present.removed_at:
         return present
-    agent = Agent.objects.visible_to(member).filter(name=name).first()
+    agent: Agent | None = Agent.objects.visible_to(member).filter(name=name).first()
     if agent is None:
         raise Invalid(f"There is no agent named {name[:64]}.", field)
     if agent == check.agent:

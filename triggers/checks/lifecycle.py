@@ -11,6 +11,7 @@ from sessions.models import Call, Session, Turn
 from sessions.transcript import Transcript
 from triggers.checks import scripts, verdicts
 from triggers.checks.models import Result
+from triggers.checks.verdicts import tries
 
 State = Result.State
 TERMS = """From agentconsole:
@@ -66,10 +67,6 @@ def objection(session: Session, turn: Turn) -> wire.Failure | None:
         too_old(session.agent.machine) if check and (check.validator or check.keeps_script) else ""
     )
     return wire.Failure(layer="machine", message=why, advice="Upgrade it.") if why else None
-
-
-def tries(count: int) -> str:
-    return "1 try" if count == 1 else f"{count} tries"
 
 
 def terms(result: Result) -> str:

@@ -19,9 +19,22 @@ from triggers.checks import lifecycle, verdicts
 from triggers.checks.models import Result
 from triggers.checks.verdicts import CHECK_DRAFT, SUBMIT
 
+# Spelt out, since a runtime may take an argument with no type for a string.
+ANY_JSON: dict[str, Any] = {
+    "anyOf": [
+        {"type": "object", "additionalProperties": True},
+        {"type": "array", "items": {}},
+        *({"type": name} for name in ("string", "number", "boolean", "null")),
+    ]
+}
+
 
 class Submission(Body):
-    result: Any = Field(None, description="The JSON value itself, not a string that holds it.")
+    result: Any = Field(
+        None,
+        description="The JSON value itself, not a string that holds it.",
+        json_schema_extra=ANY_JSON,
+    )
     path: str = Field(
         "", max_length=1000, description="Instead of `result`: a JSON file in your worktree."
     )
@@ -46,7 +59,7 @@ def awaited(result: Result | None) -> Result:
 
 
 def as_meant(value: Any, schema: dict[str, Any]) -> Any:
-    """Models often put an object into a string, where a tool's argument has no type."""
+    """Models often put an object into a string. That is no fault in the result."""
     if isinstance(value, str) and schema.get("type") in ("object", "array"):
         with suppress(schemas.Unfit):
             if isinstance(inner := schemas.decoded(value), dict | list):

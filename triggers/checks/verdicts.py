@@ -31,6 +31,10 @@ def standard(result: Result) -> wire.Standard:
     )
 
 
+def tries(count: int) -> str:
+    return "1 try" if count == 1 else f"{count} tries"
+
+
 def pretty(value: Any, limit: int) -> str:
     text = json.dumps(value, indent=2, ensure_ascii=False)
     return text if len(text) <= limit else f"{text[:limit]}\n… (cut here)"
@@ -131,10 +135,10 @@ def on_submission(
     elif left > 0:
         result.save()
         show(transcript, turn, result, "rejected", problems=verdict.problems)
-        tries = "1 try is" if left == 1 else f"{left} tries are"
-        text = f"The result does not pass:\n{verdict.problems}\n\n{tries} left. Submit it again."
+        rest = f"{tries(left)} {'is' if left == 1 else 'are'} left"
+        text = f"The result does not pass:\n{verdict.problems}\n\n{rest}. Submit it again."
     else:
-        reason = f"No result passed in {result.tries} {'try' if result.tries == 1 else 'tries'}."
+        reason = f"No result passed in {tries(result.tries)}."
         fail(transcript, turn, result, reason, verdict.problems)
         text = f"The result does not pass:\n{verdict.problems}\n\nNo tries are left. {stop}"
     return "\n\n".join([text, *remarks(verdict)]), verdict.state != "passed"
