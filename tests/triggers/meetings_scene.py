@@ -1,3 +1,4 @@
+from daemon import wire
 from sessions import places
 from triggers.meetings import live, meetings, projects
 from triggers.models import Run
@@ -5,6 +6,8 @@ from triggers.models import Run
 
 def fill(team, private, values):
     """`atlas` posts in `ops`, and `plans` has no place."""
+    team.daemon.isolation = wire.Isolation(sandboxed=True)
+    team.daemon.beat()
     plans = projects.create(team.editor, {"name": "plans", "agent": "helper"})
     atlas = projects.create(team.editor, {"name": "atlas", "agent": "helper"})
     atlas.place = places.access_room(team.member, "ops")

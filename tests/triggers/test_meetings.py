@@ -24,6 +24,8 @@ SAID = "Ana: We ship on Friday.\n"
 class Desk:
     def __init__(self, team):
         self.team, self.api = team, team.api(team.member)
+        team.daemon.isolation = wire.Isolation(sandboxed=True)
+        team.daemon.beat()
         repository = repositories.create_repository(team.owner, {"url": "https://a.example/docs"})
         values = {"repository": repository, "secrets": {"KEY": "hunter2-hunter2"}}
         agents.update_agent(team.owner, team.agent, values)
@@ -230,3 +232,10 @@ def test_a_meeting_in_which_nothing_was_said_commits_nothing(team, desk):
     assert too_long.status_code == 413
     assert desk.api.ok("POST", f"{route}/end")["state"] == "empty"
     assert team.daemon.owed(wire.Errand) == []
+
+
+def test_no_meeting_goes_live_on_a_machine_that_cannot_keep_it_read_only(team, desk):
+    team.daemon.isolation = wire.Isolation()
+    team.daemon.beat()
+    refused = desk.api("POST", "meetings", {"project": "atlas", "live": True})
+    assert "has no sandbox" in refused.json()["detail"]
