@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import press
 from tests.fakes.receiver import Receiver
-from tests.product import Server
+from tests.product import Server, until
 from tests.triggers.orders import SCHEMA, order
 
 VALIDATOR = """awk '/Nobody/ { print "No such customer."; exit 1 }' $AGENTCONSOLE_RESULT"""
@@ -33,7 +33,9 @@ def ask_both(server, receiver, first, second):
     receiver.secret = check["secret"]
     upload = {"file": ("orders.csv", "sku;price\r\nCafé;1\r\n".encode("utf-16"))}
     file_id = api.http.post("files", files=upload).json()["id"]
-    return api.start("clerk", TASK % FAULT, check="orders", files=[file_id])
+    session = api.start("clerk", TASK % FAULT, check="orders", files=[file_id])
+    until(lambda: api.get("results?state=waiting")["items"], "the second opinion")
+    return session
 
 
 def test_a_thousand_rows_are_corrected_in_the_form_and_go_on(office, new_browser):
@@ -60,7 +62,7 @@ def test_a_thousand_rows_are_corrected_in_the_form_and_go_on(office, new_browser
     expect(page.get_by_label("Price, row 901")).to_have_value("0.5")
     press(page, "Add the row B-1")
     press(page, "Confirm with 4 changes")
-    expect(page.locator("#refusal")).to_contain_text("price")
+    expect(page.locator("#refusal")).to_contain_text("rows[row 3].price")
 
     page.get_by_label("Only the 2 rows in dispute").uncheck()
     page.get_by_label("Price, row 3", exact=True).fill("1")

@@ -92,6 +92,8 @@ def test_a_correction_fits_the_schema_keeps_the_original_and_teaches_the_right_l
         order(12),
         order(10),
     )
+    download = orders.api("GET", f"results/{result.pk}/download?format=csv&table=/rows")
+    assert download.content.decode("utf-8-sig").splitlines()[1] == '"A-1","12","kg",""'
     [offer] = orders.api.ok("GET", "memory-offers")["items"]
     orders.api.ok("POST", f"memory-offers/{offer['id']}", {})
     assert Entry.objects.get().layer.person == team.member

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.errors import Invalid
+from core.errors import Invalid, TooLarge
 from tests.triggers.orders import SCHEMA, order
 from triggers.results.comparing import compare
 from triggers.results.downloads import as_csv
@@ -95,7 +95,7 @@ def test_each_kind_of_schema_gets_its_control():
 
 @pytest.mark.parametrize("text", ["1,5", "NaN", "1e999", "1_0", "ten"])
 def test_a_number_that_is_none_is_named_and_not_guessed(text):
-    with pytest.raises(Invalid, match=f"/rows/0/price: “{text}” is not a number"):
+    with pytest.raises(Invalid, match=f"Price, row 1: “{text}” is not a number"):
         edited(order(1), typed=[(["rows", 0, "price"], text)])
 
 
@@ -113,6 +113,13 @@ def test_a_number_that_is_none_is_named_and_not_guessed(text):
 def test_edits_that_do_not_fit_are_refused(edits):
     with pytest.raises(Invalid, match="do not fit"):
         edited(order(1), **edits)
+
+
+def test_a_schema_or_a_table_that_multiplies_is_not_followed_for_ever():
+    schema = {"properties": {"a": {"allOf": [{"$ref": "#/properties/a"}] * 50}}}
+    assert [part["kind"] for part in Sheet(schema, {}, []).described()] == ["json"]
+    with pytest.raises(TooLarge, match="cells"):
+        Sheet({}, [{f"column {n}": n} for n in range(1000)], [])
 
 
 def test_csv_keeps_text_as_text_and_numbers_as_numbers():

@@ -24,7 +24,7 @@ class Out(BaseModel):
 
 class ResultOut(Out):
     id: str
-    state: ResultState  # type: ignore[valid-type]
+    state: ResultState
     session: str
     agent: str
     check: str | None
@@ -112,7 +112,7 @@ def describe_sending(row: Sending) -> OutboundLog:
 def list_results(
     request: ApiRequest,
     paging: Query[Paging],
-    state: ResultState | None = None,  # type: ignore[valid-type]
+    state: ResultState | None = None,
     agent: str = "",
     check: str = "",
     session: str = "",

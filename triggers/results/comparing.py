@@ -10,6 +10,7 @@ Cells = frozenset[tuple[str, Hashable]]
 
 # A value that more rows than this share says little about which of them belong together.
 MAX_SHARERS = 20
+MAX_KEY_COLUMNS = 20
 
 
 class Difference(TypedDict):
@@ -111,7 +112,7 @@ def cells_of(rows: list[Row]) -> dict[int, Cells]:
 
 def key_column(first: list[Row], second: list[Row]) -> str | None:
     """The first that tells the rows apart in both answers, such as an order's number."""
-    for name in first[0] if first else ():
+    for name in list(first[0] if first else ())[:MAX_KEY_COLUMNS]:
         ours, theirs = ({frozen(row.get(name)) for row in rows} for rows in (first, second))
         if (len(ours), len(theirs)) == (len(first), len(second)) and ours & theirs:
             return name

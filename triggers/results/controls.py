@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,17 +12,18 @@ from core.errors import Invalid
 Schema = dict[str, Any]
 
 ABSENT: Any = object()  # Unlike null, which is a value.
-MAX_REFERENCES = 20
+MAX_FOLDED = 100  # References can multiply, or lead back to themselves.
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 TYPES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "null"}
 
 
-def resolve(schema: Any, root: Any, depth: int = 0) -> Schema:
+def resolve(schema: Any, root: Any, budget: Iterator[int] | None = None) -> Schema:
     """Folds in local references, `allOf`, and the `anyOf` that only allows null or names choices.
 
     Whatever else a schema says is left to the check that follows a correction.
     """
-    if not isinstance(schema, dict) or depth > MAX_REFERENCES:
+    budget = budget or iter(range(MAX_FOLDED))
+    if not isinstance(schema, dict) or next(budget, None) is None:
         return {}
     parts = [*schema.get("allOf", []), referred_to(schema.get("$ref"), root)]
     options = schema.get("anyOf") or schema.get("oneOf") or []
@@ -32,7 +33,7 @@ def resolve(schema: Any, root: Any, depth: int = 0) -> Schema:
     elif real and all(isinstance(option, dict) and "const" in option for option in real):
         parts.append({"enum": [option["const"] for option in real]})
     merged: Schema = {}
-    for part in (*(resolve(part, root, depth + 1) for part in parts if part), schema):
+    for part in (*(resolve(part, root, budget) for part in parts if part), schema):
         properties = merged.get("properties", {}) | part.get("properties", {})
         required = [*merged.get("required", []), *listed(part.get("required"))]
         merged |= part | {"properties": properties, "required": required}
@@ -70,6 +71,8 @@ class Control:
         if self.kind == "lines" and is_lines(value):
             return "\n".join(value)
         if self.kind == "choice":
+            if isinstance(value, str) and self.choices.get(value) == value:
+                return value
             texts = (text for text, one in self.choices.items() if as_json(one) == as_json(value))
             return next(texts, as_json(value))
         return value if isinstance(value, str) and self.kind == "text" else as_json(value, indent)

@@ -54,7 +54,9 @@ def as_csv(sheet: Sheet, where: str | None) -> str:
         head = [".".join(map(str, field.path)) or "result" for field in fields]
         rows = [[field.value for field in fields]]
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(cell, row) for row in [head, *rows])
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(cell, head))
+    writer.writerows(map(cell, row) for row in rows)
     return text.getvalue()
 
 

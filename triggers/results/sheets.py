@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.api import Body
-from core.errors import Invalid
-from triggers.results.comparing import Difference, Path, Row, is_table, pointer
+from core.errors import Invalid, TooLarge
+from triggers.results.comparing import Difference, Path, Row, is_table
 from triggers.results.controls import ABSENT, Control, Schema, control_for, resolve
 
 Key = tuple[str | int, ...]
+MAX_CELLS = 500_000
 MISFIT = "These changes do not fit this result. Load the page again."
 
 
@@ -58,8 +59,12 @@ class Sheet:
         self.schema, self.value, self.differences = schema, value, differences
         # Their numbers. Several rows that only the second answer has may share a place.
         self.disputes: defaultdict[Key, list[int]] = defaultdict(list)
+        self.below: defaultdict[Key, list[Difference]] = defaultdict(list)
         for number, difference in enumerate(differences):
-            self.disputes[tuple(difference["path"])].append(number)
+            path = tuple(difference["path"])
+            self.disputes[path].append(number)
+            for length in range(len(path)):
+                self.below[path[:length]].append(difference)
         self.parts = {part.path: part for part in self.lay_out(schema, value, (), [], True)}
 
     def lay_out(
@@ -70,7 +75,7 @@ class Sheet:
         label, about = " / ".join(labels) or "Result", str(schema.get("description", ""))
         # What the answers dispute as a whole is one field, so that one click chooses.
         others = [self.differences[n].get("second", ABSENT) for n in self.disputes.get(path, [])]
-        below = self.differences_below(path)
+        below = self.below[path]
         properties = schema.get("properties", {})
         if isinstance(value, dict) and not others and (value or properties or below):
             for name in dict.fromkeys(
@@ -87,19 +92,19 @@ class Sheet:
             control = control_for(schema, [value, *others], is_required=is_required)
             yield Field(path, label, about, control, value)
 
-    def differences_below(self, path: Key) -> list[Difference]:
-        return [d for d in self.differences if tuple(d["path"][: len(path)]) == path]
-
     def columns(self, schema: Schema, value: Any, path: Key) -> dict[str, Field]:
         if not is_table(value):
             return {}
         items, rows = resolve(schema.get("items"), self.schema), list(value)
-        for difference in self.differences_below(path):
+        for difference in self.below[path]:
             if "second" in difference:
                 _, *name = difference["path"][len(path) :]
                 rows.append({name[0]: difference["second"]} if name else difference["second"])
         properties, columns = items.get("properties", {}), {}
-        for name in dict.fromkeys([*properties, *(name for row in rows for name in row)]):
+        names = dict.fromkeys([*properties, *(name for row in rows for name in row)])
+        if len(rows) * len(names) > MAX_CELLS:
+            raise TooLarge(f"A table has more than {MAX_CELLS:,} cells. Download it as JSON.")
+        for name in names:
             inner = resolve(properties.get(name), self.schema)
             values = [row.get(name, ABSENT) for row in rows]
             control = control_for(inner, values, is_required=name in items.get("required", []))
@@ -163,7 +168,7 @@ class Sheet:
                 new[tuple(path)].append(other)
         for path, text in edits.typed:
             if tuple(path[:-1]) not in gone:
-                put(top, path, self.control_at(path).value(text, pointer(path) or "The result"))
+                put(top, path, self.value_at(path, text))
         for path, texts in edits.added:
             if any(texts.values()):
                 table = self.table_at(path)
@@ -187,11 +192,12 @@ class Sheet:
             raise Invalid(MISFIT)
         return table
 
-    def control_at(self, path: Path) -> Control:
+    def value_at(self, path: Path, text: str) -> Any:
         part = self.parts.get(tuple(path)) or self.table_with(path[:-1]).columns.get(str(path[-1]))
         if not isinstance(part, Field):
             raise Invalid(MISFIT)
-        return part.control
+        row = "" if tuple(path) in self.parts else f", row {int(path[-2]) + 1}"
+        return part.control.value(text, part.label + row)
 
 
 def describe(field: Field) -> dict[str, Any]:
@@ -213,7 +219,7 @@ def find(top: Any, path: Path) -> Any:
     return top
 
 
-def put(top: Row, path: Path, value: Any) -> None:
+def put(top: Any, path: Path, value: Any) -> None:
     parent, name = (find(top, path[:-1]), path[-1]) if path else (top, "")
     if value is ABSENT:
         parent.pop(name, None)

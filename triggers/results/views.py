@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,7 +8,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 from pydantic import ValidationError
 
-from core.errors import Conflict, Invalid
+from core.errors import Conflict, Invalid, TooLarge
 from core.matching import examples
 from core.pages import is_refresh, number, page, stay
 from orgs.access import member_view
@@ -34,6 +35,7 @@ State = Review.State
 PAGE_SIZE, MAX_LISTED = 50, 2000
 MAX_PREVIEW_BYTES, MAX_PREVIEW_LINES, MAX_LINE_CHARS = 2**21, 2000, 1000
 MAX_SHOWN_ATTEMPTS = 20
+INDEX = re.compile(r"^(\$[^\s\[]*)\[(\d+)\]", re.MULTILINE)
 SUBSETS = {"": "All", State.WAITING: "To be confirmed", Result.State.FAILED: "Failed"}
 
 
@@ -71,8 +73,9 @@ def detail(request: HttpRequest, member: Member, id: str) -> HttpResponse:
             "outcome": decisions.outcome(review),
             "second": opinions.second_of(review),
             "host": sending.host_of(check) if check else "",
-            "tables": downloads.tables_of(Sheet(result.schema, review.value, [])).items(),
         }
+        with suppress(TooLarge):
+            context["tables"] = downloads.tables_of(Sheet(result.schema, review.value, [])).items()
         if hasattr(review, "sending"):
             context["attempts"] = review.sending.log.order_by("-pk")[:MAX_SHOWN_ATTEMPTS]
     return page(request, "results/result.html", **context)
@@ -117,12 +120,18 @@ def sheet(request: HttpRequest, member: Member, id: str) -> HttpResponse:
 @require_POST
 def confirm(request: HttpRequest, member: Member, id: str) -> HttpResponse:
     review, note = reviewed(member, id), request.POST.get("note", "")
+    if not request.POST.get("edits"):
+        decisions.confirm(member, id, note)
+        return stay()
     try:
-        edits = Edits.model_validate_json(request.POST.get("edits") or "{}")
+        edits = Edits.model_validate_json(request.POST["edits"])
     except ValidationError:
         raise Invalid(MISFIT) from None
     value = Sheet(review.result.schema, review.result.value, review.differences).edited(edits)
-    decisions.correct(member, id, value, note, edits.model_dump(mode="json"))
+    try:
+        decisions.correct(member, id, value, note, edits.model_dump(mode="json"))
+    except Invalid as refusal:  # The form counts rows from 1.
+        raise Invalid(INDEX.sub(lambda m: f"{m[1]}[row {int(m[2]) + 1}]", str(refusal))) from None
     return stay()
 
 
