@@ -79,7 +79,7 @@ class ScheduleForm(Form, Timing):
         if schedule:
             place = triggers.place_name(member, schedule)
             stored = vars(schedule) | presets.to_controls(schedule.cron)
-            stored["check"] = schedule.check_name
+            stored["check"] = schedule.check_name or ""
             options = {"editing": stored | {"agent": schedule.agent.name, "place": place}}
             if place == triggers.HIDDEN_PLACE:
                 choices.append((place, place.capitalize()))

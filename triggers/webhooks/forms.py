@@ -88,7 +88,7 @@ class SettingsForm(Form):
     def __init__(self, request: HttpRequest, member: Member, webhook: Webhook) -> None:
         place = triggers.place_name(member, webhook)
         stored = vars(webhook) | {"agent": webhook.agent.name, "place": place or ""}
-        stored["check"] = webhook.check_name
+        stored["check"] = webhook.check_name or ""
         fields = pickers(member, place) | {"check": check_picker(member)}
         super().__init__(request, editing=stored, fields=fields)
 
