@@ -123,9 +123,9 @@ class Recorder:
             call.output = tools.as_text(output) or call.output
         elif streamed := table(meta.get("terminal_output_delta") or meta.get("terminal_output")):
             call.output += str(streamed.get("data", ""))
-        call.arguments = (
-            update.raw_input or call.arguments or self._process.runtime.missing_arguments(call)
-        )
+        runtime = self._process.runtime
+        reported = runtime.true_arguments(update.raw_input)
+        call.arguments = reported or call.arguments or runtime.missing_arguments(call)
         # A shell command's title is the command, which must not pass for anything else.
         if call.kind != "execute" or meta.get("is_mcp_tool_call"):
             call.caption = gateway.readable_title(call.name, call.title) or call.caption

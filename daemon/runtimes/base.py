@@ -98,6 +98,10 @@ class Runtime:
     def resume_arguments(self, session_id: str, trusted: bool) -> list[str]:
         return []
 
+    def true_arguments(self, reported: Any) -> Any:
+        """For a runtime that garbles a tool call's arguments."""
+        return reported
+
     def missing_arguments(self, call: ToolCall) -> dict[str, str] | None:
         """For a runtime that leaves out a tool call's arguments."""
         return None

@@ -1,4 +1,6 @@
 import json
+import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +130,19 @@ class Codex(Runtime):
             key = next(filter(None, map(variables.get, self.key_variables)), None)
             setup.files[AUTH] = key and json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": key})
         setup.env |= {"NO_BROWSER": "1", "INITIAL_AGENT_MODE": self.asking_mode}
+
+    def true_arguments(self, reported: Any) -> Any:
+        """Codex quotes a script for `bash -lc`, and its adapter undoes only one pair of quotes.
+
+        A script with ' and one of $`!^ takes several pairs, so it never arrives bare: a command
+        that has both is still quoted, and no rule would match it.
+        """
+        command = table(reported).get("command")
+        if isinstance(command, str) and "'" in command and set(command) & set("$`!^"):
+            with suppress(ValueError):
+                [script] = shlex.split(command)
+                return reported | {"command": script}
+        return reported
 
     def harness(self) -> list[str]:
         return [*self.command, "cli"]

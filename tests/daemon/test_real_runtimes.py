@@ -70,6 +70,18 @@ def test_it_edits_asks_is_allowed_and_is_denied_with_a_reason(server, machine, m
     assert info.version and info.models and info.modes
 
 
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_asks_about_the_very_command_however_it_is_quoted(server, machine, model, name):
+    machine.start()
+    commands = ["grep -c '^root' /etc/passwd", 'echo "$HOME" \'a\\b\' "\\$"', "echo ^a"]
+    commands += ["'ls ./a'b", "'ls ./a'^b"]  # Each names one program, and must not pass for ls.
+    model.script(*map(Shell, commands))
+    turn = server.begin(spec(runtime=name), "Look around")
+    for count, command in enumerate(commands, 1):
+        assert turn.question(count).operation.command == command
+        turn.decide(True, count=count)
+
+
 @pytest.mark.parametrize("name", ["claude"])
 def test_claude_hears_a_denials_reason_before_it_goes_on(server, machine, model, name):
     machine.start()
