@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
+import yaml
 from django.utils import timezone
 
 from agents import agents, repositories
@@ -14,6 +15,7 @@ from orgs.models import AuditEntry
 from platforms.rooms import talk
 from sessions import conversations, loans, places, seams
 from sessions.models import Message, Outgoing, Session
+from tests.agentconsole.configs import apply, export_all
 from tests.team import events, last_turn, posted, state
 from tests.triggers.timetable import fake_clock, states, told  # noqa: F401
 from triggers.responsibilities import checks, questions, responsibilities
@@ -225,3 +227,19 @@ def test_it_is_managed_through_the_api(team):
     logged = AuditEntry.objects.filter(action__startswith="responsibility.").order_by("pk")
     verbs = [entry.action.partition(".")[2] for entry in logged]
     assert verbs == ["created", "changed", "checked", "removed"]
+
+
+def test_it_is_applied_once_and_exported_as_it_was_given(team):
+    give_repository(team)
+    given = [
+        {"name": "designs", "agent": "helper", "preset": "design-drift"},
+        {"name": "faq", "agent": "helper", "preset": "repeated-questions", "cron": ""},
+        {"name": "own", "agent": "helper", "prompt": "Look.", "cron": "@daily", "paused": True},
+    ]
+    limited = [{"name": "helper", "proposal_limits": {"per_day": 3}}]
+    text = yaml.safe_dump({"agents": limited, "responsibilities": given})
+    assert len(apply(team.editor, text).changes) == 4
+    assert apply(team.editor, text).changes == []
+    exported = yaml.safe_load(export_all())
+    assert exported["responsibilities"] == given
+    assert exported["agents"][0]["proposal_limits"] == {"per_day": 3}

@@ -53,7 +53,7 @@ class CheckWanted(Body):
 
 
 def show_check(member: Member, run: Run) -> ResponsibilityCheck:
-    made = checks.proposals_of([run]).values_list("pk", flat=True)
+    made = checks.proposals_of(member, [run]).values_list("pk", flat=True)
     return ResponsibilityCheck(**dict(show_run(member, run)), proposals=list(made))
 
 

@@ -13,6 +13,7 @@ from agents import named
 from approvals.models import Proposal
 from core.markdown import quoted
 from orgs import secrets
+from orgs.models import Member
 from sessions import prompts, reach, seams, waking
 from sessions.models import Conversation, Message, Place
 from triggers import runs
@@ -122,6 +123,8 @@ def start_at_its_time(responsibility: Responsibility, now: datetime) -> None:
         start(responsibility, run)
 
 
-def proposals_of(checks: Iterable[Run]) -> QuerySet[Proposal]:
-    made = Proposal.objects.filter(session__in=[run.session_id for run in checks])
+def proposals_of(member: Member, checks: Iterable[Run]) -> QuerySet[Proposal]:
+    made = Proposal.objects.visible_to(member).filter(
+        session__in=[run.session_id for run in checks]
+    )
     return made.order_by("created_at")

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from core.errors import Invalid
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -64,3 +66,17 @@ PRESETS = {
         cron="0 9 * * 1-5",
     ),
 }
+
+
+def values_of(name: str) -> dict[str, str]:
+    """What the preset fills in. Nothing, for no name."""
+    if not name:
+        return {}
+    if (preset := PRESETS.get(name)) is None:
+        raise Invalid(f"The presets are {' and '.join(PRESETS)}.", "preset")
+    return {"prompt": preset.prompt, "cron": preset.cron, "event": preset.event}
+
+
+def name_of(prompt: str) -> str:
+    """The preset whose very words these are, or ""."""
+    return next((name for name, preset in PRESETS.items() if preset.prompt == prompt), "")

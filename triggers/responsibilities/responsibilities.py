@@ -15,9 +15,8 @@ from sessions import reach
 from sessions.models import Place
 from triggers import runs, triggers
 from triggers.models import Run
-from triggers.responsibilities import checks
+from triggers.responsibilities import checks, presets
 from triggers.responsibilities.models import Responsibility
-from triggers.responsibilities.presets import PRESETS
 from triggers.schedules import times
 
 MAX_PROMPT_CHARS = 20_000
@@ -35,14 +34,10 @@ def access_responsibility(member: Member, name: str) -> Responsibility:
 
 def create_responsibility(member: Member, values: dict[str, Any]) -> Responsibility:
     """A `preset` fills in the prompt, and when it is checked, unless those are given."""
-    values, name = dict(values), values.get("preset")
-    if values.pop("preset", ""):
-        if name not in PRESETS:
-            raise Invalid(f"The presets are {' and '.join(PRESETS)}.", "preset")
-        preset = PRESETS[name]
-        values = {"prompt": preset.prompt, "cron": preset.cron, "event": preset.event} | values
+    values = dict(values)
+    filled = {"prompt": ""} | presets.values_of(values.pop("preset", ""))
     new = Responsibility(org=member.org, kind=Responsibility.Kind.RESPONSIBILITY)
-    return save(member, new, {"prompt": ""} | values)
+    return save(member, new, filled | values)
 
 
 def checked(member: Member, values: dict[str, Any]) -> dict[str, Any]:

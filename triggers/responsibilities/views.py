@@ -68,7 +68,7 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     row = access_responsibility(member, name)
     limit = min(number(request.GET.get("limit")), MAX_LISTED) or HISTORY_STEP
     found = list(schedules.history(row)[: limit + 1])
-    made = list(checks.proposals_of(found).visible_to(member))
+    made = list(checks.proposals_of(member, found))
     history = [
         (run, runs.why_waiting(run), [one for one in made if one.session_id == run.session_id])
         for run in found[:limit]
