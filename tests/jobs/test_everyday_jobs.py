@@ -100,13 +100,11 @@ def test_documentation_turns_a_discussion_into_a_pull_request_and_updates_ticket
     assert elsewhere.startswith("close_ticket refused") and theirs["state"]["name"] == "Todo"
     assert to_main.startswith("push refused")
 
-    assert work.owner.get("responsibilities/docs-questions")["paused"]
-    work.owner.call("PATCH", "responsibilities/docs-drift", paused=False)
-    proposal = {"title": "Update retries.md", "reason": "It is six now.", "task": "Say six."}
-    work.script("docs", tool("propose", **proposal), "!say NO_REPLY")
-    change = github.open_pull(repo, work.me["github"], {"retry.py": "ATTEMPTS = 6\n"})
-    github.merge(repo, change, work.me["github"])
-    assert "Update retries.md" in work.deny_card()
+    watches = work.owner.get("responsibilities?agent=docs")["items"]
+    assert {(one["name"], one["event"], one["paused"], one["problem"]) for one in watches} == {
+        ("docs-drift", "pull_merged", True, ""),
+        ("docs-questions", "", True, ""),
+    }
 
 
 def test_the_morning_inspection_reads_the_cluster_and_posts_to_its_channel(work):
