@@ -13,6 +13,7 @@ from agentconsole.ask import CONTROL_CHARACTERS, Console
 from agentconsole.config import reading
 from agentconsole.config.outcome import Outcome
 from agentconsole.data import DATABASE_FILE, StartError
+from core.errors import Refusal
 
 DEFAULT_ORG = "default"
 
@@ -38,7 +39,6 @@ def opened(folder: Path) -> Iterator[None]:
     from django.db import OperationalError
 
     import agentconsole.celery  # noqa: F401 (else tasks would go to a default broker)
-    from core.errors import Refusal
 
     try:
         yield
@@ -78,10 +78,12 @@ def read(file: str) -> dict[str, Any]:
     name = "standard input" if file == "-" else file
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            text = reading.decode(stream.read(reading.MAX_BYTES + 1))
+            text = reading.decode(stream.read(reading.MAX_BYTES + 1), name)
         variables = reading.variables_in(reading.parse(text).plain()) & os.environ.keys()
     except OSError as error:
         raise StartError(f"Cannot read {name}: {error.strerror}.") from None
+    except Refusal as refusal:
+        raise StartError(str(refusal)) from None
     except reading.Unreadable as problem:
         raise StartError(f"{name}, line {problem.line}: {problem}") from None
     environment = {variable: os.environ[variable] for variable in variables}

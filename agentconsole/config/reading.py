@@ -1,15 +1,18 @@
-"""From a file's bytes to plain data that remembers its lines. Nothing here imports Django.
+"""From a file's bytes to plain data that remembers its lines.
 
 Values are built from the parser's events, by YAML 1.2: `no` and `08:00` are text.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import core.text
+from core.errors import Invalid
+
 MAX_BYTES = 8 * 2**20
+TOO_LARGE = f"A file may have {MAX_BYTES >> 20} MB. Split it into several."
 MAX_VALUES, MAX_DEPTH = 200_000, 60
 WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -63,20 +66,10 @@ class Node:
         return child
 
 
-def decode(data: bytes) -> str:
-    check_size(len(data))
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if is_wide else ["utf-8-sig", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeError:
-            continue
-    raise Unreadable(1, "This is not a text file. Save it as UTF-8.")
-
-
-def check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise Unreadable(1, f"A file may have {MAX_BYTES >> 20} MB. Split it into several.")
+def decode(data: bytes, name: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise Invalid(f"{name}: {TOO_LARGE}")
+    return core.text.decode(data, name)
 
 
 def parse(text: str) -> Node:
@@ -86,7 +79,8 @@ def parse(text: str) -> Node:
     if odd := UNPRINTABLE.search(text):
         cause = f"The character U+{ord(odd[0]):04X} cannot be in YAML. Save the file as UTF-8 text."
         raise Unreadable(text.count("\n", 0, odd.start()) + 1, cause)
-    check_size(len(text.encode()))
+    if len(text.encode()) > MAX_BYTES:
+        raise Unreadable(1, TOO_LARGE)
     try:
         return Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
     except yaml.MarkedYAMLError as error:
@@ -102,6 +96,10 @@ def not_yaml(error: Any, text: str) -> Unreadable:
         cause += f", {error.context} that begins on line {error.context_mark.line + 1}"
     if re.match(r" *\t", lines[line - 1]):
         cause += ". Indent with spaces, not tabs"
+    elif lines[line - 1].startswith("```"):
+        cause += ". Take out the lines with ```"
+    elif "\xa0" in "".join(lines[max(line - 2, 0) : line]):
+        cause += ". There is a no-break space here or on the line before"
     elif "mapping values" in cause:
         cause += ". Check the indentation, and put quotes around a text with “: ” in it"
     return Unreadable(line, f"{cause}.")

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from agentconsole.config.section import Values
 from agentconsole.config.sections.places import known_places
 from agents.mcp.models import McpServer
-from agents.models import Agent, Machine, Repository
+from agents.models import Agent, Machine, Named, Repository
 from agents.skills.models import Library
 from orgs.models import Group, Member
 
@@ -39,13 +39,15 @@ def names(member: Member) -> dict[str, Table]:
 
 
 def ids(member: Member) -> dict[str, Table]:
-    """Of two with one name, the other was removed before the newer one was made."""
+    """Without those that were removed, whose names are free again."""
     return {
-        kind: {
-            name: str(key) for key, name in rows.order_by("created_at").values_list("pk", "name")
-        }
+        kind: {name: str(key) for key, name in present(rows).values_list("pk", "name")}
         for kind, rows in known_to(member).items()
     }
+
+
+def present(rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.filter(removed_at=None) if issubclass(rows.model, Named) else rows
 
 
 def translated(entry: Values, tables: Mapping[str, Table]) -> Values:

@@ -13,6 +13,7 @@ from agentconsole.config.checking import File, identity_of
 from agentconsole.config.outcome import Change
 from agentconsole.config.reading import Path
 from agentconsole.config.section import AnyPart, Applying, ListPart, Part, Section, Values
+from agents.skills.diffs import MAX_LINES
 from core.errors import Conflict, Invalid, Refusal
 from orgs.models import AuditEntry
 
@@ -25,6 +26,9 @@ def diff_of(before: Values, after: Values) -> list[str]:
                 writing.dump({key: side[key]}).splitlines() if key in side else []
                 for side in (before, after)
             )
+            if min(len(old), len(new)) > MAX_LINES:
+                lines += [f" {key}: changed, but too long to compare"]
+                continue
             found = list(unified_diff(old, new, n=2, lineterm=""))[3:]
             lines += [] if not found or found[0][1:].startswith(key) else [f" {key}:", " …"]
             lines += [" …" if line.startswith("@@") else line for line in found]

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET, require_POST
 from agentconsole.config import reading
 from agents import agents
 from agents.models import Agent
-from core.errors import Invalid, Refusal
+from core.errors import Refusal
 from core.pages import Form, TextField, done, form_view, number, page
 from daemon.wire import FileDiff
 from orgs import secrets
@@ -45,10 +45,7 @@ def text_of(values: dict[str, Any]) -> tuple[str, str]:
     """With its name."""
     if not (upload := values["file"]):
         return values["text"], "The text"
-    try:
-        return reading.decode(upload.read(reading.MAX_BYTES + 1)), upload.name
-    except reading.Unreadable as problem:
-        raise Invalid(f"{upload.name}: {problem}") from None
+    return reading.decode(upload.read(reading.MAX_BYTES + 1), upload.name), upload.name
 
 
 def try_or_apply(request: HttpRequest, member: Member, form: ApplyForm) -> dict[str, Any]:
@@ -56,7 +53,7 @@ def try_or_apply(request: HttpRequest, member: Member, form: ApplyForm) -> dict[
     from agentconsole.config import applying
 
     text, name = text_of(form.cleaned_data)
-    text, exact = text.replace("\r\n", "\n"), form.cleaned_data["exact"]
+    exact = form.cleaned_data["exact"]
     form.data = {"text": text, "exact": exact}  # An upload goes on as text.
     stamp = secrets.digest(f"{exact} {text}")
     is_previewed = request.POST.get("previewed") == stamp

@@ -14,6 +14,7 @@ from agents import agents, machines
 from agents.models import Agent
 from approvals import rules
 from core import live
+from core.errors import Invalid
 from orgs import secrets
 from orgs.models import AuditEntry
 from tests.agentconsole.configs import apply, apply_as_operator, documented, export_all, refusal
@@ -125,12 +126,12 @@ def test_yaml_has_no_traps(team):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(encoding):
     data = "a: |\n  café\n  crème\n".replace("\n", "\r\n").encode(encoding)
-    assert reading.parse(reading.decode(data)).plain() == {"a": "café\ncrème\n"}
+    assert reading.parse(reading.decode(data, "a")).plain() == {"a": "café\ncrème\n"}
 
 
 def test_a_file_has_a_size_limit():
-    with pytest.raises(reading.Unreadable, match="may have 8 MB"):
-        reading.decode(codecs.BOM_UTF8 + b"#" * reading.MAX_BYTES)
+    with pytest.raises(Invalid, match="may have 8 MB"):
+        reading.decode(codecs.BOM_UTF8 + b"#" * reading.MAX_BYTES, "a")
 
 
 WORDS = st.sampled_from(["\n", " ", "\t", "#", ": ", "no", "1.0", "...", "---", "\r", "\x85", "<<"])
