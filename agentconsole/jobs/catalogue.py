@@ -11,7 +11,7 @@ from core.errors import NotFound
 
 FOLDER = Path(__file__).parent / "templates"
 Picked = Literal["machine", "runtime", "repository", "place", "mcp_server", "group", "choice"]
-Typed = Literal["name", "text", "command", "time", "timezone"]
+Typed = Literal["name", "text", "command", "upstream", "time", "timezone"]
 
 
 class Input(Body):

@@ -192,6 +192,13 @@ def read_command(text: str) -> Details:
     return {"rules": [{"effect": "allow", "subject": "command", "pattern": p} for p in patterns]}
 
 
+def read_upstream(text: str) -> Details:
+    """People paste its address, often that of its releases."""
+    if not (found := re.fullmatch(r"(?:https?://[^/]+/|git@[^:]+:)?([\w-]+/[\w.-]+)(/.*)?", text)):
+        raise Invalid("Give its address, or its owner and name, such as django/django.")
+    return {"name": found[1].removesuffix(".git")}
+
+
 def read_time(text: str) -> Details:
     if not (found := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text)):
         raise Invalid("Give a time such as 08:30.")
@@ -206,6 +213,7 @@ def read_zone(text: str) -> Details:
 READERS: dict[str, Callable[[str], Details]] = {
     "name": read_name,
     "command": read_command,
+    "upstream": read_upstream,
     "time": read_time,
     "timezone": read_zone,
     "text": lambda text: {},

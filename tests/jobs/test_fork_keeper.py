@@ -44,10 +44,11 @@ def test_patches_are_carried_to_an_upstream_release_with_both_pull_requests(work
     kept, _, rewritten = (github.push(fork, me, PATCHES[name], message=name) for name in PATCHES)
     app, dependent = work.add_repository("app", {"pins.txt": "engine v1\n", "lock.sh": LOCK})
     chat, channel = work.add_place("slack", "forks", "private")
-    given = {"repository": repository, "upstream": "makers/engine", "dependent": dependent}
+    url = github.clone_url(upstream)
+    given = {"repository": repository, "upstream": url, "dependent": dependent}
     given |= {"channel": channel, "checks": "sh check.sh", "lock": "sh lock.sh"}
     [agent] = work.apply("fork-keeper", **given)["agents"]
-    url, old, beside = github.clone_url(upstream), rewritten, ".agentconsole/repositories/app"
+    old, beside = rewritten, ".agentconsole/repositories/app"
     turn = work.script(
         agent,
         from_skill("git fetch", UPSTREAM_URL=url),

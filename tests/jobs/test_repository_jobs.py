@@ -76,7 +76,6 @@ def test_a_release_is_written_up_and_only_the_fully_fixed_issue_is_closed(work, 
     turn = work.script(
         agent,
         "!skill write-up-release",
-        "!run sleep 0",
         tool("read_release", tag="v1.1.0"),
         tool("list_pull_requests", from_tag="v1.0.0", to_tag="v1.1.0"),
         "!run git log --oneline --first-parent v1.0.0..v1.1.0; git diff --stat v1.0.0 v1.1.0",
@@ -90,7 +89,7 @@ def test_a_release_is_written_up_and_only_the_fully_fixed_issue_is_closed(work, 
         "!say v1.1.0 is out. Closed #1, and left #2 open.",
     )
     github.release(repo, me, "v1.1.0", body=CHANGELOG)
-    skill, _, release, merged, log, issue, *_, edited, refused, _ = turn.results()
+    skill, release, merged, log, issue, *_, edited, refused, _ = turn.results()
 
     assert "Close only what is fully fixed" in skill and "Tag: v1.1.0\n" in turn.prompt
     assert "before it: v1.0.0" in release and "1 passed, 0 failed, 0 unfinished" in release

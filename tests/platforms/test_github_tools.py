@@ -1,19 +1,21 @@
 """The tools for GitHub other than reviewing, and what each session may do with them."""
 
+from datetime import timedelta
 from functools import partial
 
 import pytest
+from django.utils import timezone
 
 from daemon import wire
 from orgs.models import AuditEntry
 from platforms.github.reviews.models import OpenedPull
-from platforms.github.tools import published, releases
+from platforms.github.tools import awaiting, published, releases
 from platforms.models import Connection
 from sessions import conversations, outbox
 from sessions.models import Session
 from tests.github_repository import Repo, edited, verdict
 
-READS = {"read_issue", "list_pull_requests", "read_release"}
+READS = {"read_issue", "list_pull_requests", "read_release", "await_release"}
 ON_AN_ISSUE = {"read_issue", "comment_on_issue", "update_issue", "close_issue"}
 ALL = READS | ON_AN_ISSUE | {"review_pull_request", "open_pull_request", "edit_release_notes"}
 
@@ -303,6 +305,44 @@ def test_a_release_is_read_with_its_checks_and_files(granted):
     assert "1 passed, 1 failed, 1 unfinished\n- publish: timed_out" in read()
     fake.release(chat, granted.person, "v2", draft=True)
     assert "no published release" in granted.refusal("read_release", repository="app", tag="v2")
+
+
+def await_release(repo):
+    """Returns a function that looks as the sweep does, and gives the outcome if there is one."""
+    repo.fake.release(repo.id, repo.person, "v1")
+    repo.begin("await_release", repository="app", tag="v1")
+
+    def look(minutes_later=0):
+        repo.session.calls.update(created_at=timezone.now() - timedelta(minutes=minutes_later))
+        awaiting.look_at_all()
+        return repo.session.calls.get().result
+
+    return look
+
+
+def test_a_release_is_awaited_until_its_checks_have_finished(granted):
+    fake, chat, look = granted.fake, granted.id, await_release(granted)
+    assert look() == ""  # Its workflow has yet to start.
+    fake.set_status(chat, fake.head(chat), "deploy", "pending")
+    assert look(minutes_later=10) == ""
+    fake.set_status(chat, fake.head(chat), "deploy", "success")
+    fake.fail("GET", "/check-runs", 502, times=100)
+    assert look() == ""
+    fake.plans.clear()
+    assert "1 passed, 0 failed, 0 unfinished" in look()
+
+
+@pytest.mark.parametrize("cause", ["no check", "endless", "withdrawn"])
+def test_waiting_for_a_release_comes_to_an_end(granted, cause):
+    look = await_release(granted)
+    if cause == "no check":
+        assert "commit: none" in look(minutes_later=6)
+    elif cause == "endless":
+        granted.fake.set_status(granted.id, granted.fake.head(granted.id), "deploy", "pending")
+        assert "1 unfinished" in look(minutes_later=61)
+    else:
+        granted.checkout.delete()
+        assert "may not read" in look()
 
 
 @pytest.mark.parametrize(

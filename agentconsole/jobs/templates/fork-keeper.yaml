@@ -6,7 +6,7 @@ template:
   name: fork-keeper
   inputs:
     repository: {kind: repository, github: true, label: Your fork}
-    upstream: {kind: text, label: Upstream, help: "A public repository on GitHub, as owner/name."}
+    upstream: {kind: upstream, label: Upstream, help: "A public repository on GitHub: its address, or owner/name."}
     checks: {kind: command, label: Command that runs the checks, default: make test}
     dependent:
       kind: repository
@@ -51,7 +51,7 @@ agents:
     runtime: <<runtime>>
     repository: <<repository>>
     instructions: |
-      You keep <<repository>>, our fork of <<upstream>>. Follow the skill carry-patches.
+      You keep <<repository>>, our fork of <<upstream.name>>. Follow the skill carry-patches.
       The checks are `<<checks>>`. Run them in just those words, from the top of the worktree.
       The repository <<dependent>> depends on the fork, and pins it.
       To update its lock file, change to its folder and run `<<lock>>`.
@@ -104,6 +104,6 @@ repository_triggers:
   - repository: <<repository.place>>
     agent: <<name>>
     event: upstream
-    upstream: <<upstream>>
+    upstream: <<upstream.name>>
     place: <<channel>>
     prompt: Move the fork onto this new upstream release. Use the carry-patches skill.

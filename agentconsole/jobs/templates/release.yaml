@@ -42,12 +42,11 @@ agents:
 
       What you write on GitHub may be public, and nobody checks it first: put nothing there that
       you know only from the team's channel. You change no file. Plain commands that read, such as
-      git log and git diff, run at once, and so does sleep. Any other waits for a person.
+      git log and git diff, run at once. Any other waits for a person.
     access:
       places: [public, private, external]
     rules:
       - {include: _reading.yaml}
-      - {effect: allow, subject: command, pattern: sleep *}
       - effect: allow
         subject: post
         pattern: "#<<channel>> to <<repository.public>>"

@@ -42,11 +42,15 @@ def read(transcript: Transcript, turn: Turn, arguments: OfRelease) -> Callable[[
     return reads.later(transcript.session, chat, None, partial(retell, arguments.tag))
 
 
-def retell(tag: str, client: "Client", chat: str) -> str:
+def find(client: "Client", chat: str, tag: str) -> Json:
     try:
-        release = client.call(chat, "GET", f"/releases/tags/{quote(tag, safe='')}")
+        return dict(client.call(chat, "GET", f"/releases/tags/{quote(tag, safe='')}"))
     except Gone:
         raise NotFound(f"There is no published release with the tag {tag}.") from None
+
+
+def retell(tag: str, client: "Client", chat: str) -> str:
+    release = find(client, chat, tag)
     kind = "pre-release" if release["prerelease"] else "release"
     before = stable_before(release, client.pages(chat, "/releases", most=MAX_RELEASES))
     files = [

@@ -2,6 +2,7 @@ from typing import Any
 
 from celery import shared_task
 
+from platforms.github.tools import awaiting
 from platforms.github.triggers import log, upstream
 
 
@@ -11,9 +12,18 @@ def poll_upstreams() -> None:
 
 
 @shared_task
+def poll_awaited_releases() -> None:
+    awaiting.look_at_all()
+
+
+@shared_task
 def tidy() -> None:
     log.forget_old()
 
 
 # For beat: each task with its seconds.
-PERIODIC: list[tuple[Any, float]] = [(poll_upstreams, 30), (tidy, 3600)]
+PERIODIC: list[tuple[Any, float]] = [
+    (poll_upstreams, 30),
+    (poll_awaited_releases, 30),
+    (tidy, 3600),
+]
