@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -20,6 +21,14 @@ def by_address(row: "Outgoing") -> str:
 
 
 @dataclass(frozen=True)
+class Remark:
+    thread: str
+    author: str
+    text: str
+    at: datetime
+
+
+@dataclass(frozen=True)
 class Platform:
     # Posts one outbox row, or raises `lanes.Setback`.
     post: Callable[["Outgoing"], object]
@@ -27,6 +36,8 @@ class Platform:
     link: Callable[["Organisation", "Conversation"], str] | None = None
     # Names a row that was given up, for transcripts. Empty if its loss is not worth a notice.
     describe: Callable[["Outgoing"], str] = by_address
+    # Asks it what people have said in a place, since then, that we have not stored. It may refuse.
+    unheard: Callable[["Place", datetime], list[Remark]] | None = None
 
 
 @dataclass(frozen=True)
