@@ -75,7 +75,7 @@ def admit(operator: Member, email: str, role: str) -> Member:
     except Conflict:
         raise Conflict(
             "Whoever uses this account has not proved that the address is theirs. Have an admin "
-            f"invite them, or run `agentconsole add-user --org {operator.org.slug} --reclaim` first."
+            f"invite them, or first run `add-user --org {operator.org.slug} --reclaim` for them."
         ) from None
 
 
