@@ -1,9 +1,12 @@
+from daemon import wire
 from sessions import places
 from sessions.models import Session
 from triggers.responsibilities import responsibilities
 
 
 def fill(team, private, values):
+    team.daemon.isolation = wire.Isolation(sandboxed=True)
+    team.daemon.beat()
     watch = {"name": "watch", "agent": "helper", "prompt": "Look around."}
     responsibilities.create_responsibility(team.editor, watch)
     ops = places.access_room(team.member, "ops")

@@ -37,7 +37,8 @@ and ask for a pull request that changes nothing else."""
 REPEATED_QUESTIONS = """\
 Find questions that were asked at least three times in the last week and belong in the docs.
 
-1. Call `read_questions`, and go on until you have the whole week.
+1. Call `read_questions`, and go on until you have the whole week: through its pages, and \
+through each place in `more_in`.
 2. Group the questions that one answer would settle, however they are worded. Count threads, not \
 messages: somebody who insists has asked once. Keep the groups of three or more.
 3. Drop those whose answer does not last (is it down, who is on call today), those about one \

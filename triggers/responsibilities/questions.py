@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
@@ -12,8 +13,8 @@ from django.utils.text import Truncator
 from pydantic import Field
 
 from core.api import Body
-from core.errors import Forbidden
-from sessions import seams, waking
+from core.errors import Forbidden, NotFound
+from sessions import prompts, seams, waking
 from sessions.models import Conversation, Message, Place, Session, Turn
 from sessions.tools.talk import shared_seats
 from sessions.transcript import Transcript
@@ -26,24 +27,36 @@ QUESTION_MARKS = "?\uff1f\u061f"
 class ReadQuestions(Body):
     days: int = Field(7, ge=1, le=31)
     before: int | None = Field(None, ge=1, le=2**53, description="The last page's `next`.")
+    place: str = Field(
+        "", description="One of `more_in`: reads what was asked there of people only."
+    )
 
 
-def readable_threads(session: Session) -> QuerySet[Conversation]:
-    """In the agent's places, those that everyone who reads this session could read."""
+def readable_places(session: Session) -> QuerySet[Place]:
+    """Those of the agent whose present talk everyone who reads this session could read."""
     own = session.conversation
-    is_open = Q(place__kind=Place.Kind.PUBLIC)
+    readable = Q(kind=Place.Kind.PUBLIC)
     if own.place.editors_of_id == session.agent_id:
-        is_open |= Q(place__kind=Place.Kind.EXTERNAL, place__editors_are_staff=True)
-    readable = (is_open & Q(era=F("place__era"))) | Q(open_to_org=True)
-    if not own.open_to_org:
-        readable |= Q(place=own.place, era=own.era)
+        readable |= Q(kind=Place.Kind.EXTERNAL, editors_are_staff=True)
+    if own.is_current and not own.open_to_org:
+        readable |= Q(pk=own.place_id)
     seated = [seat.place_id for seat in shared_seats(session.agent)]
-    return Conversation.objects.threads().filter(readable, place__in=seated)
+    return Place.objects.filter(readable, pk__in=seated)
+
+
+def places_with_more(session: Session) -> dict[str, Place]:
+    """A platform's history does not show when a place was opened, so none that was is read."""
+    never_opened = readable_places(session).filter(era=0).order_by("name")
+    return {p.name: p for p in never_opened if seams.platforms[p.platform].unheard}
+
+
+def has_mark(text: str) -> bool:
+    return any(mark in text for mark in QUESTION_MARKS)
 
 
 def is_question(message: Message) -> bool:
-    has_mark = any(mark in message.text for mark in QUESTION_MARKS)
-    return has_mark or not waking.spoken(message.conversation).filter(pk__lt=message.pk).exists()
+    earlier = waking.spoken(message.conversation).filter(pk__lt=message.pk)
+    return has_mark(message.text) or not earlier.exists()
 
 
 def describe(session: Session, message: Message) -> dict[str, Any]:
@@ -63,7 +76,9 @@ def describe(session: Session, message: Message) -> dict[str, Any]:
 
 def page(session: Session, wanted: ReadQuestions) -> str:
     said = Message.objects.filter(
-        conversation__in=readable_threads(session),
+        conversation__in=Conversation.objects.threads().filter(
+            place__in=readable_places(session), era=F("place__era")
+        ),
         kind__in=(Message.Kind.PERSON, Message.Kind.GUEST),
         command="",
         is_screened=False,
@@ -77,13 +92,39 @@ def page(session: Session, wanted: ReadQuestions) -> str:
         if len(found) == PAGE:
             rest = message.pk
             break
-    return json.dumps({"questions": found, "next": rest}, ensure_ascii=False)
+    more_in = list(places_with_more(session))
+    return json.dumps({"questions": found, "next": rest, "more_in": more_in}, ensure_ascii=False)
+
+
+def unheard_page(session: Session, wanted: ReadQuestions) -> str:
+    place = places_with_more(session).get(wanted.place.removeprefix("#"))
+    if place is None or (read := seams.platforms[place.platform].unheard) is None:
+        raise NotFound("Name one of the places in `more_in`.", "place")
+    remarks = read(place, timezone.now() - timedelta(days=wanted.days))
+    found = []
+    for number, remark in enumerate(remarks):
+        if has_mark(remark.text):
+            replies = (r for r in islice(remarks, number, None) if r.thread == remark.thread)
+            reply = next((r.text for r in replies if r.author != remark.author), None)
+            found.append(
+                {
+                    "thread": remark.thread,
+                    "day": remark.at.date().isoformat(),
+                    "by": remark.author,
+                    "text": Truncator(remark.text).chars(MAX_CHARS),
+                    "first_reply": reply and Truncator(reply).chars(MAX_CHARS),
+                }
+            )
+    # Counted from the oldest, so that what is asked meanwhile shifts no page.
+    earlier = found[: wanted.before]
+    told = {"questions": earlier[-PAGE:][::-1], "next": max(0, len(earlier) - PAGE) or None}
+    return prompts.masked(session.agent, json.dumps(told, ensure_ascii=False))
 
 
 def read_questions(transcript: Transcript, turn: Turn, wanted: ReadQuestions) -> Callable[[], str]:
     if not transcript.session.is_read_only:
         raise Forbidden("This is only for the check of a responsibility.")
-    return partial(page, transcript.session, wanted)
+    return partial(unheard_page if wanted.place else page, transcript.session, wanted)
 
 
 TOOL = seams.Tool(
