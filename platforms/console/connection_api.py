@@ -92,7 +92,10 @@ class ConnectionOut(ConnectionFields):
 
 
 def show_connection(connection: Connection) -> ConnectionOut:
-    given = {"bot": connection.bot_name, "credential_names": connection.secret_names}
+    given: dict[str, object] = {
+        "bot": connection.bot_name,
+        "credential_names": connection.secret_names,
+    }
     for name in ("default_agent", "stranger_agent"):
         given[name] = overview.name_if_present(getattr(connection, name)) or None
     own = {name: getattr(connection, name) for name in ConnectionOut.model_fields.keys() - given}
