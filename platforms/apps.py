@@ -6,7 +6,7 @@ class PlatformsConfig(AppConfig):
 
     def ready(self) -> None:
         from orgs import access
-        from platforms import catalogue, delivery, dms, drafts, events, membership, support
+        from platforms import catalogue, delivery, dms, drafts, events, membership, support, unheard
         from platforms.cards import kinds
         from platforms.linear import seams as linear
         from platforms.rooms import rooms
@@ -15,9 +15,13 @@ class PlatformsConfig(AppConfig):
 
         # A room's messages are our own rows, so recording a post is all that there is to do.
         seams.platforms[ROOMS] = seams.Platform(threads.record_post, rooms.thread_link)
-        for name in catalogue.platforms():
+        for name, traits in catalogue.platforms().items():
+            keeps_talk = traits.has_history and traits.has_directs
             seams.platforms[name] = seams.Platform(
-                delivery.deliver, delivery.link, delivery.describe
+                delivery.deliver,
+                delivery.link,
+                delivery.describe,
+                unheard.since if keeps_talk else None,
             )
         seams.after_turn_hooks["drafts"] = drafts.after_turn
         seams.turn_wait_hooks["drafts"] = drafts.after_turn
