@@ -25,9 +25,8 @@ IDEA = {"title": "Mend the guide", "reason": "It is wrong.", "task": "Mend docs/
 
 @pytest.fixture(autouse=True)
 def sandboxed(team):
-    team.daemon.abilities = (wire.REVISIONS, wire.READ_ONLY)
     team.daemon.isolation = wire.Isolation(sandboxed=True)
-    team.daemon.connect()
+    team.daemon.beat()
 
 
 def add(team, **values):
@@ -243,3 +242,20 @@ def test_it_is_applied_once_and_exported_as_it_was_given(team):
     exported = yaml.safe_load(export_all())
     assert exported["responsibilities"] == given
     assert exported["agents"][0]["proposal_limits"] == {"per_day": 3}
+
+
+@pytest.mark.parametrize("chats", ["slack", "lark"], indirect=True)
+def test_questions_that_no_agent_heard_are_read_from_the_chat(team, chats):
+    made = {}
+    for name in ("help", "plans"):
+        chat = chats.add_chat(name, "private", chats.editor, chats.member)
+        question = chats.say(chat, chats.member, f"Where is the {name} page?")
+        chats.say(chat, chats.editor, "In the wiki.", under=question)
+        places.join(chats.chat(chat).place, team.editor)
+        made[name] = chats.chat(chat).place.name
+    assert not Message.objects.exists()
+    tools = team.gateway(check(team, place=made["help"]))
+    assert json.loads(tools.ok("read_questions"))["more_in"] == [made["help"]]
+    [asked] = json.loads(tools.ok("read_questions", place=made["help"]))["questions"]
+    assert (asked["text"], asked["first_reply"]) == ("Where is the help page?", "In the wiki.")
+    assert "Name one of" in tools.refusal("read_questions", place=made["plans"])
