@@ -39,7 +39,10 @@ export function morph(old, fresh) {
     const value = fresh.getAttribute(name);
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
+  // Options are matched by position, so a new one would shift what the reader has chosen.
+  const chosen = old.localName === "select" && old.touched ? old.value : null;
   morphChildren(old, fresh);
+  if (chosen !== null) old.value = chosen;
 }
 
 function morphChildren(parent, fresh) {
@@ -62,3 +65,4 @@ function morphChildren(parent, fresh) {
 }
 
 on("click", "summary", (summary) => (summary.parentElement.touched = true));
+on("change", "select", (select) => (select.touched = true));

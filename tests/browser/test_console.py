@@ -191,3 +191,7 @@ def test_a_repository_added_meanwhile_appears_in_the_open_agent_form(visit, owne
     owner_api.post("repositories", url=f"/srv/{unique}.git")
     page.get_by_label("Repository", exact=True).select_option(label=unique)
     expect(page.get_by_label("Instructions")).to_have_value("Half written")
+    owner_api.post("repositories", url=f"/srv/a-{unique}.git")
+    picker = page.get_by_label("Repository", exact=True)
+    expect(picker).to_contain_text(f"a-{unique}")
+    expect(picker.locator("option:checked")).to_have_text(unique)
