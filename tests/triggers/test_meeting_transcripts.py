@@ -84,6 +84,8 @@ def test_a_file_name_gives_the_title_and_the_date():
         ("Docs bot, what did we say last week?", True),
         ("Right. OK docsbot what is left", True),
         ("docs-bot can you look that up", True),
+        ("so scribe summarize the last five minutes", True),
+        ("scribe is down again", False),
         ("Is that so, Scribe?", True),
         ("Ask @docs-bot about it", True),
         ("The docs bot wrote that one.", False),

@@ -192,6 +192,22 @@ def test_the_agent_answers_only_when_addressed_and_nothing_is_posted(team, desk)
     assert not desk.room.conversations.threads().exists()
 
 
+@pytest.mark.parametrize(
+    ("typed", "speaker", "text", "prompt"),
+    [
+        ("Helper: which version?", "member", None, live.ADDRESSED),
+        ("Helper, one thing: which version?", "member", None, live.ADDRESSED),
+        ("Decision: Postgres", "member", None, live.OVERHEARD),
+        ("10:30 works for me", "member", None, None),
+        ("[10:30] Ana: Helper, hello", "Ana", "Helper, hello", live.ADDRESSED),
+    ],
+)
+def test_a_typed_caption_loses_no_words_to_its_speaker(team, desk, typed, speaker, text, prompt):
+    team.browser(team.member).post(f"/o/default/{desk.go_live()}/captions", {"text": typed})
+    assert Caption.objects.values_list("speaker", "text").get() == (speaker, text or typed)
+    assert prompt in team.daemon.prompt(desk.listener) if prompt else desk.listener is None
+
+
 def test_quiet_captions_reach_the_agent_later_and_a_failure_is_shown_once(team, desk):
     desk.go_live()
     desk.say("Wir nehmen Postgres.")

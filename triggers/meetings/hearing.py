@@ -10,6 +10,11 @@ DECISION = re.compile(
     re.I,
 )
 GREETING = r"(?:hey|hi|hello|ok|okay|so|and|thanks)[,\s]+"
+# Not "is", "has" or "did", which as often follow the name of somebody who is talked about.
+REQUEST = (
+    "can|could|would|will|do|please|what|which|who|when|where|why|how|are you|is there|did we"
+    "|tell|remind|summari[sz]e|sum up|explain|find|look up|check|list|show|note that"
+)
 
 
 def addresses(text: str, names: Iterable[str]) -> bool:
@@ -22,7 +27,7 @@ def addresses(text: str, names: Iterable[str]) -> bool:
         rf"\b(?:hey|hi|hello|ok|okay)[,\s]+(?:{name})\b",
         rf",\s(?:{name})[.?!]?$",
         # Speech recognition often leaves punctuation out.
-        rf"(?:^|[.!?]\s)(?:{name})\s(?:can|could|would|will|do|please|what|which|who|when|why|how)\b",
+        rf"(?:^|[.!?]\s)(?:{GREETING})?(?:{name})\s(?:{REQUEST})\b",
     )
     return bool(re.search("|".join(ways), text, re.I))
 

@@ -1,6 +1,6 @@
 """A meeting as it happens. Anybody in it can speak, so the agent that listens can only look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -79,6 +79,15 @@ def begin(member: Member, project: Project, title: str) -> Meeting:
     return meeting
 
 
+def read_typed(project: Project, text: str) -> Iterator[Said]:
+    """“Ana: …” names who spoke, but “Scribe: …” and “Decision: …” are part of what was said."""
+    for _, speaker, words in transcripts.lines(text, is_typed=True):
+        if hearing.addresses(speaker, project.agent_names) or hearing.sounds_decided(speaker):
+            yield Said(f"{speaker}: {words}")
+        else:
+            yield Said(words, speaker)
+
+
 def tidy(meeting: Meeting, said: Said) -> Caption:
     text, speaker = (meetings.one_line(meeting.project, words) for words in said[:2])
     if len(text) > MAX_CAPTION_CHARS:
@@ -106,7 +115,7 @@ def add_captions(member: Member, meeting_id: str, batch: Sequence[Said]) -> int:
         raise TooLarge(f"This meeting has its {MAX_BYTES >> 20} MB of captions. Start another.")
     Caption.objects.bulk_create(fresh)
     meeting.save(update_fields=["size"])
-    names = [meeting.project.agent.name, *meeting.project.spoken_names.split(",")]
+    names = meeting.project.agent_names
     is_addressed = any(hearing.addresses(caption.text, names) for caption in fresh)
     if is_addressed or any(hearing.sounds_decided(caption.text) for caption in fresh):
         pass_on(meeting, is_addressed=is_addressed)

@@ -42,6 +42,10 @@ class Project(Trigger):
         return f"{self.folder or self.name}/meetings"
 
     @property
+    def agent_names(self) -> list[str]:
+        return [self.agent.name, *self.spoken_names.split(",")]
+
+    @property
     def url(self) -> str:
         return settings.PUBLIC_URL + reverse("project-entrance", args=[self.pk])
 

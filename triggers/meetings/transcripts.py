@@ -55,11 +55,11 @@ def checked(text: str, name: str = "The transcript") -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def lines(text: str) -> Iterator[Line]:
+def lines(text: str, *, is_typed: bool = False) -> Iterator[Line]:
     rows = [row.strip() for row in text.split("\n")]
     is_vtt = text.lstrip()[:6].upper() == "WEBVTT"
     has_cues = is_vtt or any(TIMING.match(row) for row in rows[:50])
-    found = cues(rows) if has_cues else map(plain, rows)
+    found = cues(rows) if has_cues else map(typed if is_typed else plain, rows)
     return (line for line in found if line.text)
 
 
@@ -87,6 +87,12 @@ def unmarked(text: str) -> str:
 def plain(row: str) -> Line:
     stamp = STAMP.match(row)
     return spoken(clock(stamp), " ".join(row[stamp.end() if stamp else 0 :].split()))
+
+
+def typed(row: str) -> Line:
+    """“10:30 works for me” begins with no time stamp."""
+    line = plain(row)
+    return line if line.speaker else Line("", "", row)
 
 
 def spoken(time: str, words: str) -> Line:

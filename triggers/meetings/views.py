@@ -136,8 +136,8 @@ def caption(request: HttpRequest, member: Member, id: str) -> HttpResponse:
     """Each line is one, by the member unless it begins with somebody's name."""
     text, key = request.POST.get("text", ""), request.POST.get("key", "")[:80]
     own = member.user.name or member.user.email.partition("@")[0]
-    is_dictated = "dictated" in request.POST
-    lines = [transcripts.Line("", own, text)] if is_dictated else transcripts.lines(text)
+    project = meetings.access(member, id).project
+    lines = [live.Said(text)] if "dictated" in request.POST else live.read_typed(project, text)
     batch = [
         live.Said(line.text, line.speaker or own, key and f"{key}.{index}")
         for index, line in enumerate(lines)
