@@ -5,7 +5,7 @@ import codecs
 from core.errors import Invalid
 
 
-def decode(data: bytes, name: str) -> str:
+def decode(data: bytes, name: str = "") -> str:
     """With `\\n` between its lines. Refuses what is not text, by the line where that shows."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     # With a mark, or any other character in UTF-8, a stray byte is damage and not Windows-1252.
@@ -18,5 +18,6 @@ def decode(data: bytes, name: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise Invalid(f"Line {line} of {name} is not text. Save it as UTF-8.")
+        where = f"Line {line} of {name}" if name else f"Line {line}"
+        raise Invalid(f"{where} has bytes that are not text. Save the file as UTF-8.")
     return text

@@ -1,12 +1,12 @@
 """A page as a Markdown file with front matter, and back."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from agents.skills.engine import front_matter, markdown
 from core.errors import Invalid, TooLarge
+from core.text import decode
 from knowledge.library import pages, paths
 from knowledge.library.models import MAX_TEXT_CHARS, Audience, Page, Writing
 
@@ -23,25 +23,6 @@ class PageFile:
     is_external: bool
     owners: list[str]
     other_fields: dict[str, Any]
-
-
-def decode(data: bytes) -> str:
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    # With a mark, or any other character in UTF-8, a stray byte is damage and not Windows-1252.
-    if encoding == "utf-8" and data.decode(errors="ignore").isascii():
-        encoding = "cp1252"
-    try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        raise not_text(data[: error.start].decode(encoding, "ignore")) from None
-    if "\0" in text:
-        raise not_text(text.partition("\0")[0])
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def not_text(before: str) -> Invalid:
-    line = before.count("\n") + 1
-    return Invalid(f"Line {line} has bytes that are not text. Save the file as UTF-8.")
 
 
 def first_heading(text: str) -> str:
