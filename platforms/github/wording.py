@@ -46,11 +46,27 @@ def spliced(text: str, changes: list[tuple[int, int, str]]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def defused(text: str) -> str:
-    """It pings nobody, hides nothing in HTML, and has GitHub fetch no image."""
-    text, changes = text.encode(errors="replace").decode(), []
+def active_lines(text: str) -> set[str]:
+    """Those with a mention, an image or a tag that is in force, and that hide nothing."""
+    found = (line_of(match) for match, where in located(ACTIVE, text) if where != "code")
+    return {line for line in found if "<!--" not in line}
+
+
+def line_of(match: re.Match[str]) -> str:
+    text, at = match.string, match.start()
+    end = text.find("\n", at)
+    return text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else None].rstrip()
+
+
+def defused(text: str, *, before: str = "") -> str:
+    """It pings nobody, hides nothing in HTML, and has GitHub fetch no image.
+
+    The lines that it had `before` stay as they were.
+    """
+    text, changes, kept = text.encode(errors="replace").decode(), [], active_lines(before)
     for match, where in located(ACTIVE, text):
-        if where != "code" and match.lastgroup != "harmless":
+        is_kept = bool(kept) and line_of(match) in kept
+        if where != "code" and match.lastgroup != "harmless" and not is_kept:
             swaps = {"tag": "&lt;", "image": "\\!", "address": f"{match[0][:-1]}%40"}
             changes.append((*match.span(), swaps.get(match.lastgroup or "", f"@{BREAK}")))
     return spliced(text, changes)

@@ -9,15 +9,16 @@ from django.utils import timezone
 from daemon import wire
 from orgs.models import AuditEntry
 from platforms.github.reviews.models import OpenedPull
-from platforms.github.tools import awaiting, published, releases
+from platforms.github.tools import awaiting, backlog, published, releases
 from platforms.models import Connection
 from sessions import conversations, outbox
 from sessions.models import Session
 from tests.github_repository import Repo, edited, verdict
 
-READS = {"read_issue", "list_pull_requests", "read_release", "await_release"}
+READS = {"find_issues", "read_issue", "list_pull_requests", "read_release", "await_release"}
 ON_AN_ISSUE = {"read_issue", "comment_on_issue", "update_issue", "close_issue"}
 ALL = READS | ON_AN_ISSUE | {"review_pull_request", "open_pull_request", "edit_release_notes"}
+ALL |= {"open_issue"}
 
 
 @pytest.fixture
@@ -81,6 +82,40 @@ def test_without_a_grant_only_its_own_issue_is_in_reach(team, repo):
     assert "may not write" in repo.refusal("comment_on_issue", number=other, text="a")
     assert "may not write" in repo.refusal("edit_release_notes", tag="v1", notes="a")
     assert "may not write" in repo.refusal("open_pull_request", title="a")
+    assert "may not write" in repo.refusal("open_issue", title="a")
+    assert "may not read" in repo.refusal("find_issues", query="another")
+
+
+def test_an_issue_is_opened_once_although_the_answer_is_lost(granted):
+    granted.fake.fail("POST", r"/issues$", 502, done=True)
+    wanted = {"repository": "app", "title": "Cap retries", "body": "For @octocat"}
+    assert "Opened issue #2" in granted.ok("open_issue", labels=["design"], **wanted)
+    issue = granted.fake.issue(granted.id, 2)
+    assert "For @\u200boctocat" in issue["body"] and issue["labels"][0]["name"] == "design"
+    assert granted.ok("find_issues", repository="app", query="cap") == "#2 (open): Cap retries"
+    assert "title: Give it" in granted.refusal("open_issue", repository="app", title=" ")
+    assert audited() == ["issue_opened"]
+
+
+def test_a_search_finds_issues_and_says_what_it_left_out(granted, monkeypatch):
+    fake, find = granted.fake, partial(granted.ok, "find_issues", repository="app")
+    fake.close_issue(granted.id, fake.open_issue(granted.id, granted.person, "Bug"), granted.person)
+    fake.open_pull(granted.id, granted.person, title="Mend a bug that breaks it")
+    assert find(query="BREAKS bug") == "#1 (open): A bug"
+    assert find(query="bug", state="all") == "#2 (closed): Bug\n#1 (open): A bug"
+    monkeypatch.setattr(backlog, "MAX_FOUND", 1)
+    assert find(query="bug", state="all").endswith("Bug\n(There are more: add a word.)")
+    monkeypatch.setattr(backlog, "MAX_SEARCHED", 1)
+    assert find(query="bug").startswith("No issue has all of those words.\n(Only the newest 1 ")
+
+
+def test_a_new_body_keeps_the_images_and_mentions_of_its_unchanged_lines(granted):
+    old = ['<img src="https://example.com/a.png">', "![Graph](b.png) from @octocat", "```", "@all"]
+    number = granted.fake.open_issue(granted.id, granted.person, "Slow", "\r\n".join(old))
+    body = "\n".join([*old[:2], "@all", "![New](c.png)"])
+    granted.ok("update_issue", repository="app", number=number, body=body)
+    lines = granted.fake.issue(granted.id, number)["body"].split("\n")
+    assert lines == [*old[:2], "@\u200ball", "\\![New](c.png)"]
 
 
 def test_an_issue_is_updated(repo):

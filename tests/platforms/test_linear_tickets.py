@@ -13,6 +13,7 @@ from tests.chats import only
 
 pytestmark = only("linear")
 TOOLS = {"find_tickets", "read_ticket", "update_ticket", "link_ticket", "close_ticket"}
+TOOLS |= {"open_ticket"}
 
 
 class Desk:
@@ -184,3 +185,25 @@ def test_a_search_finds_only_the_issues_within_reach(desk, monkeypatch):
     monkeypatch.setattr("platforms.linear.tickets.issues.MAX_FOUND", 1)
     _, text = desk.use("find_tickets", query="retry")
     assert text.endswith("Retry uploads\n(There are more: add a word.)")
+
+
+def test_a_ticket_is_opened_once_in_the_conversations_team(desk):
+    desk.elsewhere("private")
+    desk.fake.fail_post("lost")
+    failed, text = desk.use("open_ticket", title="Buy disks", description="Ask @editor")
+    [made] = [issue for issue in desk.fake.world.issues.values() if issue["title"] == "Buy disks"]
+    assert (failed, text) == (False, f"Opened OPS-3: {made['url']}")
+    assert made["description"] == "Ask @\u200beditor"
+    assert AuditEntry.objects.get(action="ticket.opened").target == "OPS-3"
+    assert "Give it a title" in desk.use("open_ticket", title=" ")[1]
+    hidden, absent = (desk.use("open_ticket", title="A", team=name) for name in ("other", "none"))
+    assert hidden == absent and hidden[0] and "other" not in hidden[1]
+
+
+@pytest.mark.parametrize("decision", ["allow_once", "deny"])
+def test_a_ticket_for_more_readers_is_opened_only_through_an_editor(desk, decision):
+    desk.elsewhere("public")
+    desk.use("open_ticket", title="Our plans", team="Other")
+    assert len(desk.fake.world.issues) == 2
+    assert "title: Our plans" in desk.decide(decision).operation["input"]
+    assert (len(desk.fake.world.issues) == 2) == desk.outcome()[0] == (decision == "deny")

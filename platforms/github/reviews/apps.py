@@ -9,12 +9,21 @@ class ReviewsConfig(AppConfig):
         from platforms import delivery, events
         from platforms.github.happenings import RerunAsked
         from platforms.github.reviews import checks, lifecycle, posting, reruns, tool
-        from platforms.github.tools import awaiting, issues, published, pulls, releases, writes
+        from platforms.github.tools import (
+            awaiting,
+            backlog,
+            issues,
+            published,
+            pulls,
+            releases,
+            writes,
+        )
         from sessions import seams
 
         seams.tools |= {tool.NAME: tool.TOOL} | pulls.TOOLS | issues.TOOLS | releases.TOOLS
-        seams.tools |= published.TOOLS | awaiting.TOOLS
+        seams.tools |= published.TOOLS | awaiting.TOOLS | backlog.TOOLS
         writes.kinds |= {tool.NAME: posting.KIND} | pulls.KINDS | issues.KINDS | releases.KINDS
+        writes.kinds |= backlog.KINDS
         # The agent is told of a write that is given up, so its transcript needs no notice.
         seams.platforms[writes.PLATFORM] = seams.Platform(writes.deliver, describe=lambda row: "")
         seams.undelivered_hooks[writes.PLATFORM] = writes.give_up

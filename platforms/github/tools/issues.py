@@ -133,7 +133,8 @@ def update(write: Write) -> str:
     issue = write.get(path)
     fields: dict[str, Any] = {"state": "open"} if wanted["reopen"] else {}
     fields |= {"title": wording.one_line(wanted["title"])} if wanted["title"] else {}
-    fields |= {} if wanted["body"] is None else {"body": wording.defused(wanted["body"])}
+    if wanted["body"] is not None:
+        fields["body"] = wording.defused(wanted["body"], before=issue["body"] or "")
     fields |= {} if wanted["assignees"] is None else {"assignees": wanted["assignees"]}
     if fields:
         issue = write.send("PATCH", path, fields)

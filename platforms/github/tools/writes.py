@@ -51,10 +51,10 @@ class Write:
         self.row.progress |= values
         Outgoing.objects.filter(pk=self.row.pk).update(progress=self.row.progress)
 
-    def find_marked(self, path: str) -> dict[str, Any] | None:
+    def find_marked(self, path: str, **params: Any) -> dict[str, Any] | None:
         if not self.may_be_done:
             return None
-        listed = self.client.pages(self.chat.remote_id, path, most=MAX_SEARCHED)
+        listed = self.client.pages(self.chat.remote_id, path, most=MAX_SEARCHED, **params)
         return next(filter(self.made, listed), None)
 
     def made(self, item: dict[str, Any]) -> bool:

@@ -19,6 +19,7 @@ from sessions.transcript import writing
 # Each change can safely be repeated, but an agent is waiting to hear.
 MAX_ATTEMPTS = 3
 ENTRIES = {"update_ticket": "updated", "link_ticket": "linked", "close_ticket": "closed"}
+ENTRIES |= {"open_ticket": "opened"}
 
 
 def carry_out(row: Outgoing) -> None:
@@ -54,6 +55,7 @@ class Errand:
         if self.connection.paused:
             raise Conflict("The connection to Linear is paused.")
         self.adapter = linear(self.connection)
+        self.own_id = self.adapter.activities.own_id(f"call {call.pk}")
 
     def places(self) -> dict[str, Place]:
         """Those that it may read, by chat. Another thread may have learnt of a change."""
@@ -88,10 +90,32 @@ class Errand:
         places = self.places()
         return issues.listing([issue for issue in found if self.place_of(issue, places)])
 
+    def open(self, allowed: list[str]) -> None:
+        self.look_again({reach.team_named(self.session, self.wanted["team"]).place})
+        self.session.conversation.place.refresh_from_db()
+        team = reach.team_named(self.session, self.wanted["team"])
+        if self.may_write({team.place}, "a ticket", allowed):
+            issue = issues.create(self.adapter.client, team.remote_id, self.wanted, self.own_id)
+            self.record(issue["identifier"], team.place)
+            conclude(self.call, f"Opened {issue['identifier']}: {issue['url']}")
+
+    def may_write(self, places: set[Place], name: str, allowed: list[str]) -> bool:
+        """If not yet, the editors have been asked."""
+        readers = sorted(f"{p} ({p.kind})" for p in places if reach.needs_approval(self.session, p))
+        if readers and not allowed:
+            self.ask_editors(name, readers)
+            return False
+        if not set(readers) <= set(allowed):
+            raise Conflict("The issue has other readers now than when you asked. Nothing was done.")
+        return True
+
     def run(self, allowed: list[str]) -> None:
         client, wanted = self.adapter.client, self.wanted
         if self.call.tool == "find_tickets":
             conclude(self.call, self.find())
+            return
+        if self.call.tool == "open_ticket":
+            self.open(allowed)
             return
         issue, place = self.access(wanted.get("ticket") or reach.own_issue(self.session))
         if self.call.tool == "read_ticket":
@@ -100,14 +124,9 @@ class Errand:
             conclude(self.call, text)
             return
         other, others_place = self.access(wanted["other"]) if "other" in wanted else (None, place)
-        wider = {p for p in (place, others_place) if reach.needs_approval(self.session, p)}
-        readers = sorted(f"{p} ({p.kind})" for p in wider)
-        if readers and not allowed:
-            self.ask_editors(issue["identifier"], readers)
+        own_id, name = self.own_id, issue["identifier"]
+        if not self.may_write({place, others_place}, name, allowed):
             return
-        if not set(readers) <= set(allowed):
-            raise Conflict("The issue has other readers now than when you asked. Nothing was done.")
-        own_id, name = self.adapter.activities.own_id(f"call {self.call.pk}"), issue["identifier"]
         if self.call.tool == "update_ticket":
             issues.update(client, issue, wanted, own_id)
             result = f"Updated {name}."
@@ -127,9 +146,10 @@ class Errand:
         call, source = self.call, self.session.conversation
         route = f"{source.place}{'' if source.is_current else ' (earlier)'} to "
         route += f"tickets of {' and '.join(readers)}"
+        shown = self.wanted if "team" in self.wanted else self.wanted | {"ticket": name}
         text = "\n".join(
             f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            for key, value in (self.wanted | {"ticket": name}).items()
+            for key, value in shown.items()
         )
         title = f"{call.tool.partition('_')[0].title()} {name}, from {route}"
         operation = wire.Operation(title=title, tool=route, tool_kind="post", input=text)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from core.markdown import quoted
 from platforms.contract import PlatformError
 from platforms.linear import reading, teams, wording
+from platforms.linear.activities import OPEN
 from platforms.linear.client import Client, Json, Repeated
 
 OTHER = f"{teams.WHERE} identifier title"
@@ -98,6 +99,13 @@ def choose(kind: str, name: str, choices: list[Json]) -> str:
             return str(choice["id"])
     known = ", ".join(choice["name"] for choice in choices) or "none"
     raise PlatformError(f"The team has no {kind} {name}. It has: {known}.")
+
+
+def create(client: Client, team: str, wanted: Json, own_id: str) -> Json:
+    text = {"title": wanted["title"], "description": wording.quiet(wanted.get("description", ""))}
+    with suppress(Repeated):
+        client.ask(OPEN, input=text | {"id": own_id, "teamId": team})
+    return look_up(client, own_id)
 
 
 def move(client: Client, issue: Json, kind: str) -> str:

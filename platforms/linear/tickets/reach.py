@@ -54,6 +54,20 @@ def workspace(session: Session) -> Chat:
     return next((chat for chat in chats if chat.place == session.conversation.place), chats[0])
 
 
+def team_named(session: Session, name: str) -> Chat:
+    """By its name in Linear or in the console. With none, the conversation's or the only one."""
+    connection, name = workspace(session).connection, name.strip().removeprefix("#").lower()
+    teams = [c for c in readable(session) if c.connection == connection and "/" not in c.remote_id]
+    if name:
+        found = [chat for chat in teams if name in (chat.place.name.lower(), chat.title.lower())]
+    else:
+        found = [chat for chat in teams if chat.place == session.conversation.place] or teams
+    if len(found) != 1:
+        known = ", ".join(chat.place.name for chat in teams) or "none"
+        raise Forbidden(f"Name a team that this conversation reaches. There are: {known}.", "team")
+    return found[0]
+
+
 def needs_approval(session: Session, place: Place) -> bool:
     """A change is seen by all who can read the issue, and must not go round a hold."""
     source = session.conversation

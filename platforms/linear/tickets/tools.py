@@ -27,6 +27,14 @@ class Find(Body):
     )
 
 
+class Open(Body):
+    title: str = Field(max_length=255, pattern=ONE_LINE)
+    description: str = Field("", max_length=MAX_TEXT_CHARS, description="Markdown.")
+    team: str = Field(
+        "", max_length=200, description="By default this conversation's, or the only one you reach."
+    )
+
+
 class Ticket(Body):
     ticket: str = Field(
         "", pattern=IDENTIFIER, description="Such as ENG-12. By default this conversation's."
@@ -60,11 +68,15 @@ class Close(Ticket):
     outcome: Literal["completed", "canceled"] = "completed"
 
 
-def begin(tool: str, transcript: Transcript, turn: Turn, arguments: Ticket | Find) -> Call:
+def begin(tool: str, transcript: Transcript, turn: Turn, arguments: Body) -> Call:
     session, wanted = transcript.session, arguments.model_dump(exclude_defaults=True)
     connection = reach.workspace(session).connection
     if isinstance(arguments, Find) and not arguments.query.strip():
         raise Invalid("Give a word to look for.", "query")
+    if isinstance(arguments, Open):
+        if not arguments.title.strip():
+            raise Invalid("Give it a title.", "title")
+        wanted["team"] = reach.team_named(session, arguments.team).place.name
     if isinstance(arguments, Ticket) and not (arguments.ticket or reach.own_issue(session)):
         raise Invalid("This conversation is not on an issue. Name one.", "ticket")
     if isinstance(arguments, Update) and not wanted.keys() - {"ticket"}:
@@ -90,8 +102,8 @@ def go_on(transcript: Transcript, call: Call) -> None:
     enqueue(call, allowed=(call.errand or {})["readers"])
 
 
-def tool(name: str, description: str, arguments: type[Ticket | Find]) -> tuple[str, Tool]:
-    run: Callable[[Transcript, Turn, Ticket | Find], Call] = partial(begin, name)
+def tool(name: str, description: str, arguments: type[Body]) -> tuple[str, Tool]:
+    run: Callable[[Transcript, Turn, Body], Call] = partial(begin, name)
     is_read = arguments in (Ticket, Find)
     return name, Tool(
         description, arguments, run, go_on, read_only=is_read, is_offered=reach.is_offered
@@ -102,6 +114,7 @@ TOOLS = dict(
     [
         tool("find_tickets", "Searches the Linear issues that you reach, newest first.", Find),
         tool("read_ticket", "A Linear issue, with its links and latest comments.", Ticket),
+        tool("open_ticket", "Opens a Linear issue. Search first, so as to open none twice.", Open),
         tool("update_ticket", "Changes a Linear issue, or comments on it.", Update),
         tool("link_ticket", "Links a Linear issue to a URL, or to another issue.", Link),
         tool("close_ticket", "Closes a Linear issue, as completed or canceled.", Close),
