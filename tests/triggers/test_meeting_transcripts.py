@@ -60,7 +60,7 @@ def test_a_sentence_with_a_colon_has_no_speaker():
         (b"PK\x03\x04....", "sync.txt is a Word file"),
         (b"%PDF-1.7", "is a PDF"),
         ("Zoë: a\nb".encode() + b"\xff", "Line 2 of sync.txt has bytes that are not text"),
-        (b"a\nb\n\x1b[0m", "Line 3 of sync.txt has a control character"),
+        (b"a\nb\n\x1b[0m", "sync.txt has a control character in line 3"),
         (b"WEBVTT\n\n", "nothing that anybody said"),
         (b" \r\n", "nothing that anybody said"),
         (b"a" * (transcripts.MAX_BYTES + 1), "larger than the limit of 2 MB"),

@@ -138,6 +138,26 @@ def test_the_webhook_takes_a_file_or_json_once(desk):
     assert Meeting.objects.count() == 2
 
 
+def test_the_webhook_takes_a_title_and_a_date_as_services_give_them(team, desk):
+    def path(query="", **given):
+        body = json.dumps({"text": SAID} | given).encode("utf-8-sig")
+        sent = desk.post(body, "application/json", query)
+        return desk.look(sent.json())["path"].removeprefix("atlas/meetings/")
+
+    team.api(team.editor).ok("PATCH", "meeting-projects/atlas", {"timezone": "Asia/Tokyo"})
+    assert path(date="2026-03-09T23:00:00Z", title=None) == "2026-03-10-meeting.txt"
+    assert path("?title=Retro&date=2026-01-05") == "2026-01-05-retro.txt"
+    assert path(date="2026-01-06", title="a" * 300) == f"2026-01-06-{'a' * 60}.txt"
+
+
+def test_a_live_meeting_that_is_asked_for_twice_starts_once(desk):
+    def begin(key):
+        given = {"project": "atlas", "live": True}
+        return desk.api("POST", "meetings", given, **{"Idempotency-Key": key}).json()["id"]
+
+    assert begin("1") == begin("1") != begin("2")
+
+
 def test_a_place_that_was_opened_gets_no_meeting_until_it_is_chosen_again(team, desk):
     earlier = desk.add()
     places.change_kind(desk.room, "public")
@@ -149,7 +169,7 @@ def test_a_place_that_was_opened_gets_no_meeting_until_it_is_chosen_again(team, 
     assert desk.api("POST", "meetings", {"project": "atlas", "text": "a"}).status_code == 409
 
     editor.ok("PATCH", "meeting-projects/atlas", {"place": "design"})
-    editor.ok("POST", f"meetings/{sent['id']}/retry", {})
+    editor.ok("POST", f"meetings/{sent['id']}/retry")
     assert [row["id"] for row in anyone.ok("GET", "meetings")["items"]] == [sent["id"]]
     assert desk.look(earlier)["text"] == SAID
 

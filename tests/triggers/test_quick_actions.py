@@ -195,3 +195,10 @@ def test_a_check_is_demanded_once_wherever_it_runs_and_cannot_be_deleted(team):
         assert (again, result.result_check, result.task) == (first, check, "Help me.")
     with pytest.raises(Conflict, match="the quick action ask"):
         checks.remove(team.editor, check)
+
+
+def test_a_plain_button_is_run_with_no_body(team):
+    api = team.api(team.editor)
+    api.ok("POST", "quick-actions", {"agent": "helper", "label": "Ask", "prompt": "Sum it up."})
+    session = Session.objects.get(pk=api.ok("POST", RUNS)["session"])
+    assert "Sum it up." in team.daemon.prompt(session)

@@ -126,8 +126,9 @@ def remove_quick_action(request: ApiRequest, name: str) -> None:
 
 @router.post("quick-actions/{name}/runs", response={201: QuickActionStarted})
 def run_quick_action(
-    request: ApiRequest, name: str, body: QuickActionRun, key: Key = ""
+    request: ApiRequest, name: str, body: QuickActionRun | None = None, key: Key = ""
 ) -> QuickActionStarted:
+    body = body or QuickActionRun()
     action, target = offered(request.auth, name, body)
     message = running.run(request.auth, action, target, body.values, key)
     return QuickActionStarted(

@@ -183,7 +183,7 @@ def add_meeting(request: ApiRequest, body: NewMeeting) -> MeetingInFull:
     elif body.text or body.date:
         raise Invalid("A live meeting takes no text and no date.", "live")
     else:
-        meeting = live.begin(member, project, body.title)
+        meeting = live.begin(member, project, body.title, key)
     return in_full(member, meeting.pk)
 
 
@@ -199,9 +199,9 @@ def delete_meeting(request: ApiRequest, id: str) -> None:
 
 
 @router.post("meetings/{id}/retry", response=MeetingInFull)
-def retry_meeting(request: ApiRequest, id: str, body: MeetingRetry) -> MeetingInFull:
+def retry_meeting(request: ApiRequest, id: str, body: MeetingRetry | None = None) -> MeetingInFull:
     """In the project's place as it is now. Another title gives the file another name."""
-    meetings.try_again(request.auth, id, body.title)
+    meetings.try_again(request.auth, id, body.title if body else "")
     return in_full(request.auth, id)
 
 

@@ -1,6 +1,8 @@
 """Where a meeting service or a script posts a transcript."""
 
+import codecs
 import datetime
+from zoneinfo import ZoneInfo
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
@@ -12,7 +14,7 @@ from core.errors import Invalid, Refusal
 from core.ids import new_key
 from sessions.gateway import describe
 from triggers.meetings import meetings, transcripts
-from triggers.meetings.models import Project
+from triggers.meetings.models import MAX_TITLE_CHARS, Project
 
 # JSON may spell each character of a transcript with six bytes.
 MAX_BODY_BYTES = 6 * transcripts.MAX_BYTES
@@ -25,8 +27,8 @@ class Sent(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     text: str
-    title: str = ""
-    date: datetime.date | None = None
+    title: str | None = None
+    date: str | None = None
 
 
 @csrf_exempt
@@ -39,7 +41,12 @@ def receive(request: HttpRequest, id: str) -> HttpResponse:
         return signatures.wrong_secret()
     try:
         sent, key = read(request, body), request.headers.get("Idempotency-Key", "")
-        meeting, is_new = meetings.add(project, None, sent.text, sent.title, sent.date, key)
+        title, date = (
+            getattr(sent, name) or request.GET.get(name, "") for name in ("title", "date")
+        )
+        # Nobody is there to shorten it, and a refusal could lose the transcript.
+        title = meetings.one_line(project, title)[:MAX_TITLE_CHARS]
+        meeting, is_new = meetings.add(project, None, sent.text, title, day_of(project, date), key)
     except Refusal as refusal:
         field = f"{refusal.field}: " if refusal.field else ""
         return JsonResponse({"detail": f"{field}{refusal}"}, status=refusal.status)
@@ -49,10 +56,20 @@ def receive(request: HttpRequest, id: str) -> HttpResponse:
 def read(request: HttpRequest, body: bytes) -> Sent:
     if request.content_type == FORM:
         raise Invalid("Send the transcript as the body itself, or JSON with it as `text`.")
+    if request.content_type != "application/json" or len(body) > MAX_BODY_BYTES:
+        return Sent(text=transcripts.decode(body, "The body"))
     try:
-        if request.content_type == "application/json" and len(body) <= MAX_BODY_BYTES:
-            return Sent.model_validate_json(body)
-        given = {name: request.GET[name] for name in ("title", "date") if request.GET.get(name)}
-        return Sent.model_validate(given | {"text": transcripts.decode(body, "The body")})
+        return Sent.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as problem:
         raise Invalid(describe(problem)) from None
+
+
+def day_of(project: Project, date: str) -> datetime.date | None:
+    """A service often gives the moment at which the meeting began."""
+    if not date:
+        return None
+    try:
+        moment = datetime.datetime.fromisoformat(date.strip())
+        return (moment.astimezone(ZoneInfo(project.timezone)) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError):
+        raise Invalid("Give it as 2026-03-09, or as 2026-03-09T10:00:00Z.", "date") from None

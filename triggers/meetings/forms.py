@@ -14,7 +14,7 @@ from core.pages import Form, text_area
 from orgs.models import Member
 from triggers import triggers
 from triggers.meetings import meetings, projects, transcripts
-from triggers.meetings.models import Project
+from triggers.meetings.models import MAX_TITLE_CHARS, Project
 from triggers.webhooks.forms import pickers, whole_number
 
 DATE = re.compile(r"(\d{4})[-_.](\d\d)[-_.](\d\d)")
@@ -98,8 +98,8 @@ def read_name(name: str) -> tuple[str, date | None]:
         with contextlib.suppress(ValueError):
             day = date(*map(int, found.groups()))
             stem = stem.replace(found[0], " ")
-    return re.sub(r"[\s_-]+", " ", stem).strip()[:120], day
+    return re.sub(r"[\s_-]+", " ", stem).strip()[:MAX_TITLE_CHARS], day
 
 
 class RetryForm(Form):
-    title = forms.CharField(max_length=120, help_text="It names the file.")
+    title = forms.CharField(max_length=MAX_TITLE_CHARS, help_text="It names the file.")

@@ -68,11 +68,14 @@ def access_live(member: Member, meeting_id: str) -> Meeting:
 
 
 @transaction.atomic
-def begin(member: Member, project: Project, title: str) -> Meeting:
+def begin(member: Member, project: Project, title: str, key: str = "") -> Meeting:
     meetings.check_may_add(member, project)
     if why := filing.obstacle(project) or reach.why_not_read_only(project.agent.machine):
         raise Conflict(f"No meeting of {project.name} can start: {why}.")
+    meetings.lock(project)
     meeting = meetings.build(project, member, title, None)
+    if key and (first := meetings.claim_key(meeting, f"live {key}")):
+        return first
     meeting.is_live = True
     meeting.save()
     meetings.note(meeting, member, "started")

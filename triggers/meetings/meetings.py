@@ -73,6 +73,13 @@ def lock(project: Project) -> None:
     Project.objects.select_for_update().filter(pk=project.pk).values("pk").get()
 
 
+def claim_key(meeting: Meeting, key: str) -> Meeting | None:
+    """Returns the one that had it first, for the same readers. The project must be locked."""
+    readers = f"{meeting.place_id} {meeting.era} {meeting.was_open}"
+    meeting.key = secrets.digest(f"{meeting.project_id} {readers} {key}")
+    return Meeting.objects.filter(key=meeting.key).first()
+
+
 def note(meeting: Meeting, member: Member | None, verb: str) -> None:
     """Admins read the log, so it has no title."""
     project = meeting.project
@@ -91,9 +98,7 @@ def add(
     lock(project)
     text = prompts.masked(project.agent, transcripts.checked(text))
     meeting = build(project, member, title, day)
-    readers = f"{meeting.place_id} {meeting.era} {meeting.was_open}"
-    meeting.key = secrets.digest(f"{project.pk} {readers} {key or (title, day, text)}")
-    if first := Meeting.objects.filter(key=meeting.key).first():
+    if first := claim_key(meeting, key or str((title, day, text))):
         if first.text != text:
             raise Conflict("This idempotency key was used for another transcript.")
         return first, False

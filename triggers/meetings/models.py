@@ -17,6 +17,7 @@ from triggers.models import Run, Trigger, TriggerQuerySet
 
 KIND = "project"
 SECRET = "secret"
+MAX_TITLE_CHARS = 120
 check_folder = RegexValidator(
     r"^\w[\w.-]*(/\w[\w.-]*)*\Z", "Give a folder in the repository, such as projects/atlas."
 )
@@ -76,7 +77,7 @@ class Meeting(models.Model):
     place = models.ForeignKey(Place, models.CASCADE, related_name="+")
     era = models.IntegerField()
     was_open = models.BooleanField()
-    title = models.CharField(max_length=120)
+    title = models.CharField(max_length=MAX_TITLE_CHARS)
     date = models.DateField()
     key = models.CharField(max_length=64, unique=True)  # The same one sent twice is one meeting.
     text = models.TextField(blank=True)  # A live one has it once it has ended.

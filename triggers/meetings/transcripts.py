@@ -49,7 +49,7 @@ def checked(text: str, name: str = "The transcript") -> str:
     check_size(len(text.encode(errors="replace")), name)
     if odd := CONTROLS.search(text):
         line = text.count("\n", 0, odd.start()) + 1
-        raise Invalid(f"Line {line} of {name} has a control character, so it is not text.")
+        raise Invalid(f"{name} has a control character in line {line}, so it is not text.")
     if not next(lines(text), None):
         raise Invalid(f"{name} has nothing that anybody said.")
     return text if text.endswith("\n") else text + "\n"
