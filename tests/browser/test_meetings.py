@@ -25,6 +25,7 @@ def test_a_meeting_is_captioned_answered_and_committed(visit, owner_api, unique,
     page.get_by_label("Agent that writes them up").select_option(agent)
     press(page, "Add project")
     page.get_by_role("link", name="Its meetings").click()
+    owner_api.call("PATCH", f"meeting-projects/{unique}", prompt="!sh echo > a.md\n!tool push")
     page.get_by_role("link", name="Go live").click()
     page.get_by_label("Title").fill("Planning")
     press(page, "Go live")

@@ -50,6 +50,11 @@ class Desk:
         self.team.daemon.end_errand(text="Pushed.")
         return errand
 
+    def write_up(self, session, text):
+        self.team.gateway(session).ok("push")
+        self.commit()
+        self.team.answer(session, text)
+
     def go_live(self):
         self.live = self.api.ok("POST", "meetings", {"project": "atlas", "live": True})
         return f"meetings/{self.live['id']}"
@@ -87,7 +92,7 @@ def test_no_model_is_asked_until_the_transcript_is_pushed(team, desk):
     session = Session.objects.get(pk=meeting["session"])
     assert "`atlas/meetings/2026-03-09-weekly-sync.md`" in team.daemon.prompt(session)
     assert desk.look(meeting)["state"] == "writing"
-    team.answer(session, "We ship on Friday.")
+    desk.write_up(session, "We ship on Friday.")
     assert desk.look(meeting)["state"] == "done"
     assert posted(session.conversation) == [("helper", "We ship on Friday.")]
     assert "Weekly" not in str(list(AuditEntry.objects.values()))
@@ -119,6 +124,20 @@ def test_a_commit_that_fails_wakes_no_model_and_can_be_tried_again(team, desk):
     again = desk.api.ok("POST", f"meetings/{meeting['id']}/retry", {"title": "Second sync"})
     assert desk.commit().task.path == again["path"] == "atlas/meetings/2026-03-09-second-sync.txt"
     assert desk.api("POST", f"meetings/{meeting['id']}/retry", {}).status_code == 409
+
+
+def test_a_write_up_that_pushes_nothing_has_failed_and_is_tried_again_on_its_branch(team, desk):
+    meeting = desk.add()
+    desk.commit()
+    team.answer(session := Session.objects.get(pk=meeting["session"]), "I have no tools.")
+    [listed] = desk.api.ok("GET", "meetings")["items"]
+    assert listed["state"] == "failed" and "without pushing a summary" in listed["problem"]
+
+    again = desk.api.ok("POST", f"meetings/{meeting['id']}/retry")
+    assert (again["state"], again["branch"]) == ("writing", meeting["branch"])
+    assert team.daemon.owed(wire.Errand) == []
+    desk.write_up(session, "Done.")
+    assert desk.look(meeting)["state"] == "done"
 
 
 def test_the_webhook_takes_a_file_or_json_once(desk):

@@ -31,7 +31,8 @@ transcript supports, and mark what may have been misheard.
 2. Find the design documents and the issues that the meeting touched, and bring them up to date \
 with what was decided, each with a link to the summary. What was only discussed changes nothing. \
 Where you have no tool or no leave to make a change, list it in the summary instead.
-3. Call `push`, then `open_pull_request` if you have that tool.
+3. Call `push`, since the push that you are told of held only the transcript. Then call \
+`open_pull_request` if you have that tool.
 4. Answer with the decisions in a few lines, and with the pull request or else the branch."""
 PROPOSED = "During the meeting this work was proposed. Mention it in the summary; do not do it:"
 
@@ -113,6 +114,25 @@ def start(meeting: Meeting, member: Member | None) -> None:
         errand = wire.CommitFile(path=meeting.path, text=meeting.text, message=message)
         calls.send_errand(transcript, meeting.push, errand)
     meeting.save(update_fields=["run", "push"])
+
+
+def start_again(meeting: Meeting, member: Member) -> None:
+    """If only the write-up failed, it goes on in its session, with its branch and pull request."""
+    project, session = meeting.project, meeting.session
+    if not (
+        session
+        and meeting.is_committed
+        and meeting.path == free_path(meeting)
+        and (session.agent_id, session.repository_id) == (project.agent_id, project.repository_id)
+        and session.conversation.place_id == meeting.place_id
+        and session.conversation.is_current
+        and not session.retired
+    ):
+        start(meeting, member)
+        return
+    run = Run(trigger=project, started_by=member.user)
+    meeting.run = runs.start(run, task(meeting), title=meeting.title, follows=session.conversation)
+    meeting.save()
 
 
 def delay(session: Session, turn: Turn) -> str:

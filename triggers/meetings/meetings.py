@@ -4,7 +4,7 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from agents import permissions
@@ -14,7 +14,7 @@ from orgs import audit, hints, secrets
 from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import prompts
-from sessions.models import Session
+from sessions.models import Call, Session
 from triggers import triggers
 from triggers.meetings import filing, transcripts
 from triggers.meetings.models import Meeting, Project
@@ -26,7 +26,9 @@ UNTITLED = "Meeting"
 
 def listed(member: Member) -> QuerySet[Meeting]:
     related = ("project__agent", "project__repository", "project__org", "place", "run", "push")
-    return Meeting.objects.visible_to(member).select_related(*related).defer("text", "push__errand")
+    rows = Meeting.objects.visible_to(member).select_related(*related, "session")
+    pushes = Call.objects.filter(tool="push").only("session", "tool", "failed")
+    return rows.defer("text", "push__errand").prefetch_related(Prefetch("session__calls", pushes))
 
 
 def access(member: Member, meeting_id: str) -> Meeting:
@@ -127,7 +129,7 @@ def try_again(member: Member, meeting_id: str, title: str = "") -> Meeting:
     meeting.title = one_line(project, title) or meeting.title
     filing.put_in_place(meeting)
     check_fields(meeting)
-    filing.start(meeting, member)
+    filing.start_again(meeting, member)
     note(meeting, member, "tried_again")
     return meeting
 

@@ -105,6 +105,8 @@ class Meeting(models.Model):
             return self.State.LIVE
         if not self.path:
             return self.State.EMPTY
+        if self.lacks_summary:
+            return self.State.FAILED
         if self.run is None:  # Old runs are forgotten.
             return self.State.DONE if self.is_committed else self.State.FAILED
         if self.run.state in Run.WORKED:
@@ -119,6 +121,15 @@ class Meeting(models.Model):
         return bool(self.push and self.push.state != Call.State.OPEN and not self.push.failed)
 
     @property
+    def lacks_summary(self) -> bool:
+        """A turn can end well with nothing done, and the transcript's is then the only push."""
+        has_ended = self.run is None or self.run.state in Run.WORKED
+        if not (has_ended and self.is_committed and self.session):
+            return False
+        calls = self.session.calls.all()
+        return not any(c.tool == "push" and not c.failed and c.pk != self.push_id for c in calls)
+
+    @property
     def summary_path(self) -> str:
         return self.path and f"{self.path.removesuffix('.txt')}.md"
 
@@ -128,6 +139,8 @@ class Meeting(models.Model):
             return ""
         if self.push and self.push.failed:
             return self.push.result
+        if self.lacks_summary:
+            return "The agent ended without pushing a summary. Its session may say why."
         return self.run.reason if self.run else "There is no longer a record of its commit."
 
 
