@@ -281,6 +281,15 @@ def test_a_live_meeting_ends_as_a_transcript(team, desk, is_abandoned):
     assert desk.api("POST", f"{route}/captions", {"items": [{"text": "a"}]}).status_code == 409
 
 
+def test_a_proposal_stands_among_the_captions_where_it_was_made(team, desk):
+    route = desk.go_live()
+    desk.say("Agreed, we move.")
+    team.gateway(desk.listener).ok("propose", title="Move it", reason="Decided.", task="Move.")
+    desk.say("Next topic.")
+    shown = team.browser(team.editor).get(f"/o/default/{route}").text
+    assert shown.index("we move.") < shown.index("Move it</a>") < shown.index("Next topic.")
+
+
 def test_a_meeting_in_which_nothing_was_said_commits_nothing(team, desk):
     route = desk.go_live()
     too_long = desk.api("POST", f"{route}/captions", {"items": [{"text": "a" * 2001}]})

@@ -1,4 +1,5 @@
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -89,13 +90,17 @@ def meeting_page(
     readable = meetings.readable_sessions(member, meeting)
     session, listener = (readable.get(pk or "") for pk in (meeting.session_id, meeting.listener_id))
     working = listener if meeting.is_live else session
-    proposals = Proposal.objects.visible_to(member).filter(session=listener)
+    proposed = Proposal.objects.visible_to(member).filter(session=listener).order_by("created_at")
+    proposals = list(proposed) if listener else []
     if meeting.is_live:
         said: list[Any] = list(meeting.captions.order_by("-pk")[: MAX_CAPTIONS + 1])
-        context |= {"captions": said[:MAX_CAPTIONS][::-1], "is_cut": len(said) > MAX_CAPTIONS}
+        # The pane follows its end, so a list of proposals there would hide the newest captions.
+        stream = sorted([*said[:MAX_CAPTIONS][::-1], *proposals], key=attrgetter("created_at"))
+        context |= {"stream": stream, "is_cut": len(said) > MAX_CAPTIONS}
     else:
         said = list(islice(transcripts.lines(meeting.text), MAX_LINES + 1))
         context |= {"lines": said[:MAX_LINES], "is_cut": len(said) > MAX_LINES}
+        context["proposals"] = proposals
     return page(
         request,
         "meetings/meeting.html",
@@ -105,7 +110,6 @@ def meeting_page(
         summary=session and last_answer(session),
         listener=listener,
         waiting=working and turns.why_queued(working),
-        proposals=proposals.order_by("created_at") if listener else [],
         may_drive=meetings.may_drive(member, meeting.project),
         may_delete=meetings.may_delete(member, meeting),
         sees_project=projects.listed(member).filter(pk=meeting.project_id).exists(),
