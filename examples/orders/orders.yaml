@@ -40,10 +40,11 @@ checks:
               quantity: {type: integer, minimum: 1}
               unit_price: {type: number, exclusiveMinimum: 0}
     # It knows no layout. It holds each line against its row, so that no row is lost and no figure
-    # is made up. It cannot tell which of a row's figures is the price: a person confirms that.
+    # is made up. It learns the columns from the result: a person confirms that they are right.
     validator: |
       python3 - "$@" <<'END'
       import csv, io, json, os, re, sys
+      from collections import Counter
 
       ARTICLE = re.compile(r"[A-Z]{3}-\d{3}")
       # 12, 4.5, 4,50 and 1.250,00. Not 1.250, which could be two things.
@@ -69,32 +70,55 @@ checks:
           return next(filter(ARTICLE.fullmatch, row), None)
 
 
-      def figures_in(row):
-          found = (FIGURE.fullmatch(cell.strip("€$£ \xa0").removesuffix("PCS").strip()) for cell in row)
-          figures = [float(re.sub(r"\D", "", m[1]) + "." + (m[2] or "0")) for m in found if m]
-          return [figure for figure in figures if figure]
+      def figure_in(row, column):
+          cell = row[column] if column < len(row) else ""
+          found = FIGURE.fullmatch(cell.strip("€$£ \xa0").removesuffix("PCS").strip())
+          return float(re.sub(r"\D", "", found[1]) + "." + (found[2] or "0")) if found else 0
+
+
+      def columns_of(key):
+          """Those that agree with the most lines. A position's number can equal a quantity."""
+          votes = Counter(
+              column
+              for line in lines
+              for row in [rows.get(line["row"], [])]
+              for column in range(len(row))
+              if figure_in(row, column) == line[key]
+          )
+          return [column for column in votes if votes[column] == max(votes.values())]
+
+
+      def is_clear(row):
+          quantities, prices = ([figure_in(row, at) for at in found] for found in columns.values())
+          return all(quantities + prices) and all(each % 1 == 0 for each in quantities)
 
 
       lines, problems = json.load(open(os.environ["AGENTCONSOLE_RESULT"]))["lines"], []
-      wanted = {}
-      with open(os.environ["AGENTCONSOLE_INPUT_FAULTS"], "a", encoding="utf-8") as faults:
-          for number, row in enumerate(rows_of(sys.argv[1]), 1):
-              if article_in(row) and len(figures_in(row)) >= 2:
-                  wanted[number] = row
-              elif article_in(row):
-                  print(f"Row {number}: {article_in(row)} has no clear quantity or price.", file=faults)
-          if not wanted:
-              print("The sheet: It has no order lines. Is it a CSV file?", file=faults)
+      rows = dict(enumerate(rows_of(sys.argv[1]), 1))
+      columns = {key: columns_of(key) for key in ("quantity", "unit_price")}
+      faults = [] if any(map(article_in, rows.values())) else ["The sheet: It has no order lines. Is it a CSV file?"]
 
       for line in lines:
-          number, row = line["row"], wanted.pop(line["row"], None)
-          if row is None or article_in(row) != line["article"]:
-              problems.append(f"Row {number} is no whole order of {line['article']}, or is given twice.")
+          number, row = line["row"], rows.pop(line["row"], [])
+          if article_in(row) != line["article"]:
+              problems.append(f"Row {number} is no order of {line['article']}, or is given twice.")
               continue
-          for key in ("quantity", "unit_price"):
-              if line[key] not in figures_in(row):
-                  problems.append(f"Row {number}: the {key} {line[key]} is not in the sheet.")
-      problems += [f"Row {number} ({article_in(row)}) is missing." for number, row in wanted.items()]
+          for key, found in columns.items():
+              if not (found and figure_in(row, found[0]) == line[key]):
+                  problems.append(f"Row {number}: the {key} {line[key]} is not in that column of the sheet.")
+
+      # A fault stays with the result, so none is told from columns that may be the wrong ones.
+      is_trusted = not problems
+      for number, row in rows.items() if all(columns.values()) else ():
+          if article_in(row) and is_clear(row):
+              problems.append(f"Row {number} ({article_in(row)}) is missing.")
+          elif is_trusted and article_in(row):
+              faults.append(f"Row {number}: {article_in(row)} has no clear quantity or price.")
+          elif is_trusted and is_clear(row):
+              faults.append(f"Row {number}: It has a quantity and a price, but no valid article number.")
+
+      with open(os.environ["AGENTCONSOLE_INPUT_FAULTS"], "a", encoding="utf-8") as file:
+          file.writelines(f"{fault}\n" for fault in faults)
       print("\n".join(problems))
       sys.exit(1 if problems else 0)
       END
@@ -107,4 +131,3 @@ quick_actions:
     check: order-lines
     fields:
       - {name: sheet, kind: file, label: Order sheet, help: The CSV file that the customer sent.}
-      - {name: notes, multiline: true, required: false}

@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pytest
+import yaml
 
 from tests.product import Server, Watched
 
@@ -32,7 +35,7 @@ def server(tmp_path):
         (tmp_path / "bin" / "python3").symlink_to(python)
         server.start().add_user("owner@example.com", "--role", "owner")
         text = (EXAMPLE / "orders.yaml").read_text().replace("claude-code", "fake")
-        (tmp_path / "orders.yaml").write_text(text)
+        (tmp_path / "orders.yaml").write_text(f"{text}      - {{name: notes}}\n")
         applied = server.run("apply", "orders.yaml")
         assert applied.returncode == 0, applied.stderr
         yield server
@@ -64,7 +67,7 @@ def test_a_messy_sheet_is_sent_back_then_confirmed_and_the_next_needs_no_model(s
     steps = submit(careless) + submit(march, script=SCRIPT.read_text())
     session, result = read_order(clerk, "march.csv", steps)
     assert verdicts(session) == ["rejected", "passed"]
-    assert "Row 8: the unit_price 1.25 is not in the sheet." in session.said
+    assert "Row 8: the unit_price 1.25 is not in that column" in session.said
     assert "Row 5 (CUP-220) is missing." in session.said
     assert (result["state"], result["value"], result["input_faults"]) == ("waiting", march, [])
     scripts = server.client().get
@@ -94,3 +97,33 @@ def test_a_messy_sheet_is_sent_back_then_confirmed_and_the_next_needs_no_model(s
     session, result = read_order(clerk, "another-customer.csv", submit(other))
     assert (verdicts(session), runtime_sessions(server)) == (["handed_over", "passed"], 2)
     assert (result["by_script"], result["value"]) == (False, other)
+
+
+NUMBERED = "Pos,Art,Qty,Price\n1,PAP-104,3,4.50\n"
+FIRST = (2, "PAP-104", 3, 4.5)
+
+
+@pytest.mark.parametrize(
+    ("row", "second", "problem", "fault"),
+    [
+        ("2,TEA-031,6,7.80", [(3, "TEA-031", 6, 7.8)], "", ""),
+        ("2,TEA-031,6,7.80", [], "Row 3 (TEA-031) is missing", ""),
+        ("2,TEA-031,a few,7.80", [(3, "TEA-031", 2, 7.8)], "the quantity 2 is not in", ""),
+        ("2,TEA-031,a few,7.80", [], "", "Row 3: TEA-031 has no clear quantity"),
+        ("2,TEA-031,2.5,7.80", [], "", "Row 3: TEA-031 has no clear quantity"),
+        ("2,TEA31,6,7.80", [], "", "Row 3: It has a quantity and a price, but no valid article"),
+    ],
+)
+def test_the_validator_tells_a_faulty_row_from_a_faulty_result(
+    tmp_path, row, second, problem, fault
+):
+    [check] = yaml.safe_load((EXAMPLE / "orders.yaml").read_text())["checks"]
+    program = "\n".join(check["validator"].splitlines()[1:-1])
+    (tmp_path / "sheet").write_text(NUMBERED + row)
+    (tmp_path / "result").write_text(json.dumps(lines(FIRST, *second)))
+    env = {"AGENTCONSOLE_RESULT": "result", "AGENTCONSOLE_INPUT_FAULTS": "faults"}
+    command = [sys.executable, "-c", program, "sheet"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (bool(problem), "") and problem in done.stdout
+    faults = (tmp_path / "faults").read_text()
+    assert fault in faults and bool(faults) == bool(fault)
