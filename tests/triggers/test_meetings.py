@@ -12,7 +12,7 @@ from agents import agents, repositories
 from approvals.models import Notification
 from daemon import wire
 from orgs.models import AuditEntry
-from sessions import places
+from sessions import places, prompts
 from sessions.models import Session
 from tests.team import last_turn, posted
 from triggers.meetings import live
@@ -53,6 +53,7 @@ class Desk:
     def write_up(self, session, text):
         self.team.gateway(session).ok("push")
         self.commit()
+        self.team.answer(session, prompts.DECLINE)  # The push's outcome wakes it again.
         self.team.answer(session, text)
 
     def go_live(self):
