@@ -7,6 +7,7 @@ import resource
 import sys
 from collections.abc import Iterator
 from datetime import datetime
+from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -62,7 +63,15 @@ def dialect(schema: dict[str, Any]) -> Any:
     return validators.validator_for(schema, default=Draft202012Validator)
 
 
+def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
+    """As the numbers are written. In binary, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+
 def problems(schema: dict[str, Any], value: Any) -> list[str]:
+    # Not by `extend`, which a reference back to a root with `$schema` would undo.
+    dialect(schema).VALIDATORS["multipleOf"] = multiple_of
     # With a registry of its own, it fetches nothing.
     validator = dialect(schema)(schema, registry=Registry(), format_checker=formats())
     found = [describe(error) for error in islice(validator.iter_errors(value), MAX_PROBLEMS + 1)]

@@ -123,6 +123,11 @@ def test_formats_are_checked():
     ] == [True] * 8
 
 
+def test_an_amount_of_money_is_a_multiple_of_a_cent():
+    found = demands.problems({"items": {"multipleOf": 0.01}}, [19.99, 0.07, 1e22, "x", 19.995])
+    assert found == ["$[4]: 19.995 is not a multiple of 0.01"]
+
+
 def test_hostile_values_are_problems_and_hang_nothing(monkeypatch):
     assert "nested more than" in demands.problems({}, nested(100))[0]
     assert "NaN" in demands.problems({}, [float("nan")])[0]
