@@ -195,6 +195,15 @@ def test_stopping_a_session_that_waits_for_its_verdict_fails_the_result(team, se
     assert (settled, team.daemon.owed(wire.Examination)) == (["failed"], [])
 
 
+def test_a_thread_hears_of_the_faults_that_kept_a_result_from_passing(team):
+    room = team.add_room("ops", "public", team.member)
+    session = start(team, add_check(team, tries=1), place=room).session
+    faults = [{"where": "row 2", "problem": "no amount"}]
+    team.gateway(session).refusal("submit", result=None, input_faults=faults)
+    team.answer(session)
+    assert "row 2: no amount" in session.conversation.messages.get(kind="notice").detail
+
+
 def test_a_webhooks_run_ends_with_its_results_fate(team):
     add_check(team)
     sender = Sender(team, check="sums")

@@ -174,6 +174,14 @@ def test_agreement_counts_only_from_another_model(team, doubled, model, outcome,
     assert (shown["second_opinion"]["outcome"], shown["state"]) == (outcome, expected)
 
 
+def test_a_fault_that_only_the_second_agent_reports_puts_an_agreed_result_in_doubt(doubled):
+    result = doubled.passed()
+    doubled.hand_in(result.second, order(10), input_faults=FAULTS)
+    shown = doubled.get(result)
+    assert (shown["second_opinion"]["outcome"], shown["state"]) == ("agrees", "waiting")
+    assert shown["input_faults"][0]["problem"] == "It has no price. (found by auditor)"
+
+
 @pytest.mark.parametrize("how", ["fails", "is barred", "is late", "is skipped", "is deleted"])
 def test_a_second_opinion_that_is_not_had_is_said_to_be_missing(team, doubled, how):
     if how == "is barred":

@@ -135,16 +135,17 @@ def conclude(
     verdicts.drop_calls(transcript)
     if outcome != "done":
         return None
+    # A thread gets only the answer or the failure, and the agent may have left them out.
+    faults = verdicts.fault_lines(last.input_faults)[: scripts.MAX_SAID_CHARS]
     if last.state == State.FAILED:
+        message = f"{last.reason}\n\nFaults in the input:\n{faults}" if faults else last.reason
         return wire.Failure(
             layer="tool" if last.is_broken else "model",
-            message=last.reason[: wire.MAX_INLINE_CHARS],
+            message=message[: wire.MAX_INLINE_CHARS],
             advice=BROKEN_ADVICE if last.is_broken else ADVICE,
         )
-    if last.input_faults and (session.conversation.is_thread or last.by_script):
-        # A thread gets only the answer, and the agent may have left them out of it.
-        lines = fenced(verdicts.fault_lines(last.input_faults)[: scripts.MAX_SAID_CHARS])
-        transcript.stream(turn.number, "text", f"\n\nFaults in the input:\n\n{lines}")
+    if faults and (session.conversation.is_thread or last.by_script):
+        transcript.stream(turn.number, "text", f"\n\nFaults in the input:\n\n{fenced(faults)}")
     return None
 
 

@@ -7,7 +7,7 @@ from core.markdown import quoted
 from sessions import calls
 from sessions.models import Session, Turn
 from sessions.transcript import writing
-from triggers.checks import demands
+from triggers.checks import demands, verdicts
 from triggers.checks.models import Result
 from triggers.results import colleagues, comparing, results
 from triggers.results.models import Review
@@ -61,7 +61,17 @@ def model_name(runtime: str, model: str) -> str:
     return name if name not in ("", "default") else f"the default model of {runtime}"
 
 
+def add_faults(review: Review, second: Result) -> None:
+    """Both may have mended one alike, and only the second have said so."""
+    result, by = review.result, f"(found by {review.opinion_by})"
+    new = [fault for fault in second.input_faults if fault not in result.input_faults]
+    named = [fault | {"problem": f"{fault['problem']} {by}"} for fault in new]
+    result.input_faults = verdicts.merged(result.input_faults, named)
+    result.save(update_fields=["input_faults"])
+
+
 def weigh(review: Review, second: Result) -> None:
+    add_faults(review, second)
     if second.state != Result.State.PASSED:
         do_without(review, f"{review.opinion_by} gave no result. {second.reason}".strip())
         return
