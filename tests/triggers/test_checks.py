@@ -150,10 +150,10 @@ def test_a_repeated_key_demands_once_and_a_result_settles_once(team, settled):
     assert team.api(team.member).ok("GET", f"sessions/{result.session_id}")["result"] == 0
 
 
-def test_an_object_inside_a_string_is_taken_as_meant(team):
-    result = start(team, add_check(team, schema={"type": "object"}))
+def test_an_object_inside_a_string_and_null_for_no_argument_are_taken_as_meant(team):
+    result = start(team, add_check(team, schema={"type": ["object", "null"]}))
     assert "is not of type" in team.gateway(result.session).refusal("submit", result="total: 1")
-    team.gateway(result.session).ok("submit", result='{"total": 1}')
+    team.gateway(result.session).ok("submit", result='{"total": 1}', path=None, input_faults=None)
     assert Result.objects.get().value == {"total": 1}
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from core.api import Body
 from core.errors import Conflict, Invalid, Unavailable
@@ -47,6 +47,14 @@ class Submission(Body):
         description="Only if you were asked for one: its path in your worktree, or its text.",
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def without_nulls(cls, given: Any) -> Any:
+        """Some models fill every argument that they do not need with null."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key == "result"}
+
 
 def awaited(result: Result | None) -> Result:
     if result is None:
@@ -60,7 +68,8 @@ def awaited(result: Result | None) -> Result:
 
 def as_meant(value: Any, schema: dict[str, Any]) -> Any:
     """Models often put an object into a string. That is no fault in the result."""
-    if isinstance(value, str) and schema.get("type") in ("object", "array"):
+    types = schema.get("type", "object" if "properties" in schema else "string")
+    if isinstance(value, str) and "string" not in types:
         with suppress(schemas.Unfit):
             if isinstance(inner := schemas.decoded(value), dict | list):
                 return inner
