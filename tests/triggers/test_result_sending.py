@@ -152,6 +152,20 @@ def test_the_right_to_call_the_next_agent_is_checked_at_that_moment(team):
     assert booker.sessions.count() == 1
 
 
+@pytest.mark.parametrize("deleted", ["checks/orders", "agents/helper"])
+def test_nothing_goes_on_for_a_deleted_check(team, receiver, deleted):
+    add_colleague(team, "booker")
+    orders = Orders(team, next_agent="booker", outbound_url=receiver.url)
+    result = orders.passed()
+    team.api(team.owner).ok("DELETE", deleted)
+    assert "goes on nowhere" in team.browser(team.member).get(result.review.path).text
+    orders.decide(result, "confirm")
+    sending.send_due()
+    shown = orders.get(result)
+    assert (shown["next_session"], shown["webhook"]["state"]) == (None, "failed")
+    assert not receiver.requests
+
+
 def test_a_chain_of_next_agents_is_bounded(team):
     booker = add_colleague(team, "booker")
     orders = Orders(team, next_agent="booker", confirm="never")

@@ -53,6 +53,10 @@ class Check(Named):
         """It signs what is sent to `outbound_url`."""
         return secrets.unseal(self.sealed_secrets).get(SECRET, "")
 
+    @property
+    def is_gone(self) -> bool:
+        return bool(self.removed_at or self.agent.removed_at)
+
     def is_managed_by(self, member: Member) -> bool:
         return self.agent.is_managed_by(member)
 

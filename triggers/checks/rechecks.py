@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents import machines
 from agents.models import Machine
-from core.errors import Invalid, Unavailable
+from core.errors import Conflict, Invalid, Unavailable
 from daemon import wire
 from daemon.wire import checks, schemas
 from sessions import prompts
@@ -25,7 +25,11 @@ def is_needed(result: Result) -> bool:
 
 def begin(result: Result, value: Any) -> Recheck:
     """The outcome goes to `seams.rechecked`, also if the machine stays away."""
-    machine = result.session.agent.machine
+    agent, machine = result.session.agent, result.session.agent.machine
+    if agent.removed_at:
+        raise Conflict(
+            f"{agent.name} has been deleted, so its validator cannot check a correction."
+        )
     if why := machine.hello and lifecycle.too_old(machine):
         raise Unavailable(f"{why} Upgrade it.")
     try:

@@ -36,8 +36,8 @@ def send_on(review: Review) -> None:
 @transaction.atomic
 def hand_over(review: Review) -> None:
     result, check = review.result, review.rules
-    if not (check and check.next_agent):
-        raise Conflict("Its check no longer names a next agent.")
+    if not (check and check.next_agent) or check.is_gone:
+        raise Conflict("Its check has been deleted, or no longer names a next agent.")
     session = colleagues.open_session(result, check.next_agent, "Next step")
     text = json.dumps(review.value, ensure_ascii=False)
     attached = colleagues.attach(session, FILE_NAME, ContentFile(text.encode()))

@@ -63,7 +63,7 @@ def host_of(check: Check) -> str:
 
 def post(check: Check, message_id: str, event: dict[str, Any]) -> tuple[int, str]:
     """The answer's status and its Retry-After. Its body is never read."""
-    if check.removed_at or not check.outbound_url:
+    if check.is_gone or not check.outbound_url:
         raise Invalid(f"The check {check.name} no longer has an outbound webhook.")
     body = json.dumps(event, separators=(",", ":")).encode()
     headers = {"Content-Type": "application/json", "User-Agent": "agentconsole"}
