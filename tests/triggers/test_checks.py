@@ -204,6 +204,32 @@ def test_a_thread_hears_of_the_faults_that_kept_a_result_from_passing(team):
     assert "row 2: no amount" in session.conversation.messages.get(kind="notice").detail
 
 
+def test_a_reply_to_a_failed_result_lets_the_agent_hand_in_another_but_does_not_demand_it(team):
+    session = start(team, add_check(team, tries=1)).session
+    team.gateway(session).refusal("submit", result="unknown")
+    team.answer(session)
+
+    conversations.send_message(team.member, session.pk, "Why not?")
+    assert "hand in a new one" in team.daemon.prompt(session)
+    team.gateway(session).ok("check_draft", result=1)
+    team.answer(session, "An amount is missing.")
+    assert (state(session), Result.objects.count()) == ("idle", 1)
+
+    conversations.send_message(team.member, session.pk, "It is 4")
+    team.gateway(session).refusal("submit", result="4")
+    assert "No more tries" in team.gateway(session).refusal("submit", result=4)
+    team.answer(session)
+
+    conversations.send_message(team.member, session.pk, "As a number")
+    team.gateway(session).ok("submit", result=4)
+    team.answer(session)
+    passed = Result.objects.get(state="passed")
+    assert (passed.task, passed.review.state) == ("Add\n\nIt is 4\n\nAs a number", "waiting")
+
+    conversations.send_message(team.member, session.pk, "Thanks")
+    assert "No result is demanded" in team.gateway(session).refusal("submit", result=5)
+
+
 def test_a_webhooks_run_ends_with_its_results_fate(team):
     add_check(team)
     sender = Sender(team, check="sums")

@@ -210,6 +210,8 @@ def test_a_rejection_reaches_the_agent_and_the_result_goes_with_its_session(team
     assert "rejected by" in events(result.session, "notice")[-1]["text"]
     conversations.send_message(team.member, result.session_id, "Again")
     assert "Wrong file" in team.daemon.prompt(result.session)
-    team.answer(result.session)
+    orders.hand_in(result, order(11))
+    again = Result.objects.get(review__state="waiting")
+    assert (again.value, again.inputs, again.asker) == (order(11), result.inputs, result.asker)
     conversations.delete_session(team.member, result.session_id)
     assert not Review.objects.exists()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from django.db.models import Q
+
 from agents.models import Agent
 from core.errors import Invalid
 from daemon.wire import schemas
@@ -132,6 +134,35 @@ def renew(last: Turn) -> Callable[[Turn], object]:
         # The first result has gone on without its second, so a new second goes nowhere.
         Result.objects.create(result_check=old.own_check, **{n: getattr(old, n) for n in kept})
     return lambda turn: None
+
+
+def revision(session: Session, turn: Turn) -> Result | None:
+    """Not stored. A member's reply to a result that failed or was rejected lets the agent hand in
+    another. It does not have to, since the reply may only ask what went wrong.
+    """
+    earlier = session.results.filter(turn__number__lte=turn.number).order_by("created_at")
+    in_vain = Q(state=Result.State.FAILED) | Q(review__state="rejected")
+    old = earlier.filter(in_vain, pk=earlier.values_list("pk", flat=True).last()).first()
+    if old is None or old.second_to_id or (old.result_check and old.result_check.is_gone):
+        return None
+    authors = [entry["author"] for entry in turn.inbox]
+    members = Member.objects.active().filter(org=session.org_id, user__email__in=authors)
+    asker = members.values_list("user__email", flat=True).first()
+    if asker is None or old.turn_id == turn.pk:
+        return None
+    added = [file for entry in turn.inbox for file in entry["attachments"]]
+    names = {file["name"] for file in added}
+    return Result(
+        org_id=old.org_id,
+        session=session,
+        turn_id=turn.pk,
+        result_check=old.result_check,
+        schema=old.schema,
+        asker=asker,
+        task="\n\n".join([old.task, *(entry["text"] for entry in turn.inbox)]),
+        inputs=[file for file in old.inputs if file["name"] not in names] + added,
+        input_faults=[] if added else old.input_faults,
+    )
 
 
 def value_of(session: Session) -> Any:

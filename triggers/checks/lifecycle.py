@@ -9,7 +9,7 @@ from core.markdown import fenced, quoted
 from daemon import wire
 from sessions.models import Call, Session, Turn
 from sessions.transcript import Transcript
-from triggers.checks import scripts, verdicts
+from triggers.checks import demands, scripts, verdicts
 from triggers.checks.models import Result
 from triggers.checks.verdicts import tries
 
@@ -37,6 +37,9 @@ editors can read it, so put no data from this input into it."""
 REMINDER = """From agentconsole:
 You ended your turn without a result that was accepted. Hand it in now with the tool `submit`; \
 {left} left. This is the only reminder: if you end again without one, the task fails."""
+REVISION = """From agentconsole:
+The result that was demanded earlier failed, or a person rejected it. If this message lets you do \
+better, hand in a new one with `submit`; you have {tries}. Otherwise just answer."""
 NO_RESULT = "The agent ended its turn without handing in a result that passed."
 ADVICE = "Choose Continue to let it try afresh, or make the task or the schema clearer."
 BROKEN_ADVICE = "An editor must mend the check's validator. Then choose Continue."
@@ -83,9 +86,13 @@ def amend(session: Session, turn: Turn, order: wire.RunTurn) -> None:
     # A runtime that was started before the first demand has not heard of `submit`.
     order.session.tools_revision += 1
     result = current(session, turn)
-    if result is None or result.state != State.AWAITED or session.agent.runtime == SCRIPT_RUNTIME:
+    if session.agent.runtime == SCRIPT_RUNTIME or (result and result.state != State.AWAITED):
         return  # A script would take the terms for input.
-    if result.reminded_in == turn.number:
+    if result is None:
+        is_command = order.text.startswith("/")
+        if not is_command and (possible := demands.revision(session, turn)):
+            order.text += f"\n\n{REVISION.format(tries=tries(possible.max_tries))}"
+    elif result.reminded_in == turn.number:
         request = f"{result.task}\n\n{terms(result)}"
         order.text = REMINDER.format(left=tries(result.max_tries - result.tries))
         order.so_far = order.so_far or f"## The last request\n\n{quoted(request)}\n\n"

@@ -15,7 +15,7 @@ from sessions import calls
 from sessions.models import Call, Turn
 from sessions.seams import Tool
 from sessions.transcript import Transcript, writing
-from triggers.checks import lifecycle, verdicts
+from triggers.checks import demands, lifecycle, verdicts
 from triggers.checks.models import Result
 from triggers.checks.verdicts import CHECK_DRAFT, SUBMIT
 
@@ -79,7 +79,8 @@ def as_meant(value: Any, schema: dict[str, Any]) -> Any:
 def hand_in(
     tool: str, transcript: Transcript, turn: Turn, given: Submission
 ) -> Call | Callable[[], str]:
-    result = awaited(lifecycle.current(transcript.session, turn))
+    session = transcript.session
+    result = awaited(lifecycle.current(session, turn) or demands.revision(session, turn))
     has_value = "result" in given.model_fields_set and not (given.path and given.result is None)
     if has_value == bool(given.path):
         raise Invalid("Give either the result, or the path of a JSON file that holds it.")
@@ -91,6 +92,8 @@ def hand_in(
     faults = [fault.model_dump() for fault in given.input_faults]
     if "\0" in verdicts.fault_lines(faults) + given.path + given.script:
         raise Invalid("No argument may hold a NUL character.")
+    if result._state.adding and tool == SUBMIT:
+        result.save()
     script = given.script if check and check.keeps_script else ""
     if not (given.path or script or (check and check.validator)):
         return partial(examine_here, tool, result, turn, value, faults)
@@ -102,7 +105,8 @@ def hand_in(
         needs_input=not result.asker.startswith("the schedule "),
         has_faults=bool(faults or result.input_faults),
     )
-    return send(transcript, turn, tool, task, {"result": result.pk, "faults": faults})
+    about = {"result": result.pk, "faults": faults} if tool == SUBMIT else {}
+    return send(transcript, turn, tool, task, about)
 
 
 def examine_here(
