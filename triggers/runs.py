@@ -1,9 +1,10 @@
 """A trigger's work: starting it in its place, and keeping the record of how it went."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
+from django.core.files.base import ContentFile
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
@@ -77,6 +78,7 @@ def start(
     title: str,
     follows: Conversation | None = None,
     precheck: wire.Precheck | None = None,
+    files: Sequence[tuple[str, bytes]] = (),
 ) -> Run:
     """Stores a new run, and queues its turn. With an obstacle, it is stored as failed.
 
@@ -101,11 +103,12 @@ def start(
     session = conversation.sessions.filter(agent=agent, retired=False).first()
     run.session = session or waking.new_session(conversation, agent, author)
     said = Message(kind=author.kind, author_name=author.name, text=prompts.masked(agent, text))
+    said.attachments = [demands.attach(run.session, n, ContentFile(data)) for n, data in files]
     why = f"{run.started_by} ran {author.name}" if run.started_by else f"{author.name} asked"
     more: dict[str, Any] = {"why": why, "signed": True, "trigger": trigger.pk}
     more |= {"precheck": precheck.model_dump()} if precheck else {}
     with writing(run.session.pk) as transcript:
-        inbox = [prompts.inbox_entry(author.name, said.text, [], typed=text, **more)]
+        inbox = [prompts.inbox_entry(author.name, said.text, said.attachments, typed=text, **more)]
         if trigger.result_check:
             demands.demand(transcript, demands.Demand(trigger.result_check))
         run.turn = turns.enqueue(transcript, inbox)

@@ -212,6 +212,25 @@ def test_a_kept_script_spares_the_model_until_it_fails_and_the_agent_is_told_why
     assert (script["text"], script["runs"], script["failures"]) == (SCRIPT, 2, 1)
 
 
+def test_a_webhooks_payload_is_the_input_file_of_its_validator_and_kept_script(api):
+    def deliver(numbers):
+        headers = {"Authorization": f"Bearer {hook['secret']}"}
+        api.http.post(hook["url"], content=numbers, headers=headers).raise_for_status()
+
+    def accepted(count):
+        rows = api.get(f"results?check={name}&state=accepted")["items"]
+        return rows if len(rows) == count else None
+
+    name = add_check(api, validator=VALIDATOR, keeps_script=True)
+    prompt = submit(result={"total": 3}, script=SCRIPT)
+    hook = api.post("webhooks", name=name, agent=name, check=name, prompt=prompt)
+    deliver("1\n2\n")
+    until(lambda: accepted(1), "the agent's result")
+    deliver("10\n20\n")
+    [second] = [row for row in until(lambda: accepted(2)) if row["by_script"]]
+    assert api.get(f"results/{second['id']}")["value"] == {"total": 30}
+
+
 def test_a_validator_that_is_running_outlives_a_killed_server_and_a_dead_daemon_can_continue(
     own_server, tmp_path
 ):

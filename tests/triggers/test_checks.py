@@ -224,7 +224,8 @@ def test_a_reply_to_a_failed_result_lets_the_agent_hand_in_another_but_does_not_
     team.gateway(session).ok("submit", result=4)
     team.answer(session)
     passed = Result.objects.get(state="passed")
-    assert (passed.task, passed.review.state) == ("Add\n\nIt is 4\n\nAs a number", "waiting")
+    assert passed.task.startswith("Add\n\nIt is 4") and passed.task.endswith("As a number")
+    assert passed.review.state == "waiting"
 
     conversations.send_message(team.member, session.pk, "Thanks")
     assert "No result is demanded" in team.gateway(session).refusal("submit", result=5)
@@ -245,6 +246,12 @@ def test_a_webhooks_run_ends_with_its_results_fate(team):
     team.gateway(session_of(entry)).ok("submit", result=2)
     end_turn(team, session_of(entry), "NO_REPLY")
     assert sender.settled(entry["id"])["run"] == "done"
+
+
+def test_a_payload_is_not_attached_if_the_prompt_picks_from_it(team):
+    add_check(team, validator="true")
+    Sender(team, check="sums", prompt="Add {{ payload.n }}").send({"n": 1, "private": 2})
+    assert Result.objects.get().inputs == []
 
 
 def test_a_precheck_that_finds_nothing_owes_no_result(team, settled):

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from django.core.files import File as Content
 from django.db.models import Q
 
 from agents.models import Agent
 from core.errors import Invalid
 from daemon.wire import schemas
 from orgs.models import Member
-from sessions import conversations
-from sessions.models import Place, Session, Turn
+from sessions import conversations, files
+from sessions.models import File, Place, Session, Turn
 from sessions.transcript import Transcript
 from triggers.checks.models import Check, Result
 
@@ -65,6 +66,12 @@ def demand(transcript: Transcript, wanted: Demand) -> Result:
         schema=first.schema if first else check.schema if check else wanted.schema,
         second_to=first,
     )
+
+
+def attach(session: Session, name: str, content: Content[bytes]) -> dict[str, Any]:
+    """A machine fetches only the files of its own sessions."""
+    file = File(org_id=session.org_id, session=session, purpose=File.Purpose.ATTACHMENT)
+    return files.describe(files.store(file, name, content))
 
 
 def start_session(

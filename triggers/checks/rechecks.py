@@ -27,9 +27,7 @@ def begin(result: Result, value: Any) -> Recheck:
     """The outcome goes to `seams.rechecked`, also if the machine stays away."""
     agent, machine = result.session.agent, result.session.agent.machine
     if agent.removed_at:
-        raise Conflict(
-            f"{agent.name} has been deleted, so no correction can be validated."
-        )
+        raise Conflict(f"{agent.name} has been deleted, so no correction can be validated.")
     if why := machine.hello and lifecycle.too_old(machine):
         raise Unavailable(f"{why} Upgrade it.")
     try:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.core.files import File as Content
 from django.utils.text import Truncator
 
 from agents.models import Agent
 from core.errors import Conflict
 from daemon import wire
-from sessions import files, posts, prompts, turns, waking
-from sessions.models import Conversation, File, Message, Session
+from sessions import posts, prompts, turns, waking
+from sessions.models import Conversation, Message, Session
 from sessions.transcript import Transcript
 from triggers.checks.models import Result
 
@@ -46,12 +45,6 @@ def open_session(result: Result, agent: Agent, purpose: str) -> Session:
     conversation.save()
     posts.close_if_held(conversation)
     return waking.new_session(conversation, agent, waking.Author.agent(session))
-
-
-def attach(session: Session, name: str, content: Content[bytes]) -> dict[str, Any]:
-    """A machine fetches only the files of its own sessions."""
-    file = File(org_id=session.org_id, session=session, purpose=File.Purpose.ATTACHMENT)
-    return files.describe(files.store(file, name, content))
 
 
 def wake(

@@ -12,6 +12,7 @@ from orgs import audit, hints
 from orgs.access import check_may_act
 from orgs.models import Member
 from sessions.transcript import writing
+from triggers.checks import demands
 from triggers.results import colleagues, results, sending, telling
 from triggers.results.models import Review, Sending
 
@@ -40,7 +41,7 @@ def hand_over(review: Review) -> None:
         raise Conflict("Its check has been deleted, or no longer names a next agent.")
     session = colleagues.open_session(result, check.next_agent, "Next step")
     text = json.dumps(review.value, ensure_ascii=False)
-    attached = colleagues.attach(session, FILE_NAME, ContentFile(text.encode()))
+    attached = demands.attach(session, FILE_NAME, ContentFile(text.encode()))
     if len(text) > MAX_INLINE_CHARS:
         text = ""
     if check.next_agent.runtime != SCRIPT_RUNTIME:

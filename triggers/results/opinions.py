@@ -26,7 +26,7 @@ def ask(result: Result, agent: Agent) -> None:
     attached = []
     for file in results.input_files(result):
         with file.content.open("rb") as content:
-            attached.append(colleagues.attach(session, file.name, content))
+            attached.append(demands.attach(session, file.name, content))
     text = result.task if agent.runtime == SCRIPT_RUNTIME else task_of(result)
     with writing(session.pk) as transcript:
         demands.demand(transcript, demands.Demand(second_to=result))

@@ -111,6 +111,7 @@ def start(delivery: Delivery, found: Reading) -> tuple[str, str]:
         found.prompt,
         title=headline or f"{webhook.name}, delivery {delivery.pk}",
         follows=topic.conversation if topic else None,
+        files=found.files,
     )
     if run.session is None:
         return Outcome.FAILED, run.reason
