@@ -74,18 +74,17 @@ def check_is_new(session: Session, title: str, task: str) -> None:
     from approvals.proposals.likeness import Wording  # It loads the stemmer.
 
     stands = Q(state=State.PENDING, expires_at__gt=timezone.now()) | Q(state=State.DENIED)
-    stands |= Q(work__state__in=Session.LIVE)
+    stands |= Q(work__in=Session.objects.at_work())
     standing = Proposal.objects.filter(stands, agent=session.agent_id).order_by("-created_at")
     wording = Wording.of(title, task)
     for earlier in standing[:MAX_COMPARED]:
         if not wording.repeats(Wording.of(earlier.title, earlier.task)):
             continue
         is_known = standing.known_in(session.conversation).filter(pk=earlier.pk).exists()
+        what = describe(earlier) if is_known else "one that your editors have already had"
         raise Conflict(
-            f"This was not proposed, since it repeats {describe(earlier)}. Do not raise it again."
-            if is_known
-            else "This was not proposed: your editors have already had one like it, which is "
-            "open or was declined. Do not raise it again."
+            f"This was not proposed, since it repeats {what}. Do not raise it again. Only if it "
+            "is about something else, name that thing in both title and task."
         )
 
 
@@ -117,7 +116,8 @@ def briefing(session: Session) -> str:
 
 TOOL = Tool(
     "Suggests work that nobody has asked you to do now. Your editors get it as a card, and only "
-    "their approval starts it, in a fresh session. It returns at once.",
+    "their approval starts it, in a fresh session. They read its words even if they cannot read "
+    "this conversation, so leave out what is private. It returns at once.",
     Propose,
     propose,
     works_read_only=True,

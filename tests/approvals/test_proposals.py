@@ -107,6 +107,23 @@ def test_a_declined_one_is_not_raised_again_and_only_its_audience_learns_what_it
         ("Idea 1|Do it.", "Idea 2|Do it.", False),
         ("Move billing to Postgres|Move billing.", "Move search to Postgres|Move search.", False),
         ("Add the cache|Add the cache.", "Remove the cache|Remove the cache.", False),
+        ("Fix the help page|Fix the help page.", "Fix the users page|Fix the users page.", False),
+        ("Retry failed mail|Retry failed mail.", "Don't retry failed mail|Drop it.", False),
+        ("Update the design|Follow x/pull/12.", "Update the design|Follow x/pull/13.", False),
+        ("Revert a1b2|Revert it.", "Revert c1d2|Revert it.", False),
+        ("Fix the cache|Keys lack the locale.", "Rewrite the cache|Move it to Redis.", False),
+        ("Add tests|Cover the parser.", "Add billing tests|Assert on refunds.", False),
+        (
+            "Update the design doc's retry section|Say five times.",
+            "Update the design doc's timeout section|Say ten seconds.",
+            False,
+        ),
+        (
+            "Document the VPN|Add a page under docs, link it, and open a pull request: tunnels.",
+            "Document expenses|Add a page under docs, link it, and open a pull request: receipts.",
+            False,
+        ),
+        ("Document the VPN|Write docs/vpn.md.", "Add VPN docs|Write a VPN guide in docs.", True),
     ],
 )
 def test_what_counts_as_the_same_proposal(one, other, is_repeat):
