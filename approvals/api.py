@@ -113,7 +113,7 @@ def get_whole_operation(request: ApiRequest, id: str) -> HttpResponseBase:
 def decide(request: ApiRequest, id: str, body: DecisionIn) -> ApprovalOut:
     """409 once decided. `allow_always` also adds the `suggested_rules`.
 
-    A proposal takes `allow_once`, which starts its work, or `deny`.
+    For a proposal, `allow_once` and `allow_session` both start its work once, and allow no more.
     """
     if decisions.is_proposal(id):
         return show_proposal(decisions.decide(request.auth, id, body.decision, body.reason))

@@ -46,8 +46,8 @@ def decide(
             proposal.refresh_from_db()
             by = f" by {proposal.decided_by}" if proposal.decided_by else ""
             raise Conflict(f"This proposal was already {proposal.outcome.lower()}{by}.")
-        if decision not in (Decision.ALLOW_ONCE, Decision.DENY):
-            raise Invalid("A proposal is decided with allow_once or deny.", "decision")
+        if decision not in (Decision.ALLOW_ONCE, Decision.ALLOW_SESSION, Decision.DENY):
+            raise Invalid("No rule approves proposals. Choose allow_once or deny.", "decision")
         if state == State.ALLOWED:
             start_work(member, proposal)
         about = {"id": proposal.pk, "decision": decision} | ({"via": via} if via else {})

@@ -179,3 +179,9 @@ def test_empty_words_are_refused(team):
     assert "task: It must be" in team.gateway(team.start()).refusal(
         "propose", **RETRIES | {"task": " "}
     )
+
+
+def test_allow_session_approves_that_one_proposal(team):
+    session = team.start()
+    assert decide(team, propose(team, session), "allow_session").json()["state"] == "allowed"
+    assert state(propose(team, session, title="Tidy up", task="Sweep.")) == "pending"
