@@ -25,6 +25,7 @@ class ApprovalsConfig(AppConfig):
 
         seams.tools[propose.NAME] = propose.TOOL
         seams.general_briefings[propose.NAME] = propose.briefing
+        seams.after_turn_hooks["proposals"] = proposal_cards.after_turn
         email.writers[proposal_cards.CARD] = proposal_cards.write_mail
 
         seams.tools[tool.NAME] = tool.TOOL

@@ -1,11 +1,16 @@
 """Who hears of a proposal: its agent's editors, by DM or else by mail."""
 
-from approvals import email, seams
+from datetime import timedelta
+
+from approvals import email, notifications, seams
 from approvals.models import Proposal
 from approvals.telling import editors_of
 from core.templatetags.ui import exact
+from daemon import wire
 from orgs import hints
 from orgs.models import Member
+from sessions.models import Turn
+from sessions.transcript import Transcript
 
 CARD = "proposal"
 
@@ -34,3 +39,18 @@ def write_mail(proposal_id: str, editor: Member) -> email.Mail | None:
         f"{proposal.agent.name} proposes: {exact(proposal.title)}",
         f"Why:\n{reason}\n\nThe task:\n{task}\n\nApprove or decline it here:\n{proposal.url}\n",
     )
+
+
+def after_turn(transcript: Transcript, turn: Turn, failure: wire.Failure | None) -> None:
+    """Nobody waits for approved work, and nothing runs it a second time."""
+    if turn.outcome not in ("failed", "interrupted"):
+        return
+    if proposal := Proposal.objects.filter(work=turn.session_id).first():
+        notifications.tell(
+            notifications.responsible_for(proposal.agent),
+            f"Approved work of {proposal.agent.name} did not finish",
+            "It is not run again by itself. Its session says why, and can be continued.",
+            proposal.org.url("approval", proposal.pk),
+            key=f"proposal {proposal.pk}",
+            quiet=timedelta(days=1),
+        )

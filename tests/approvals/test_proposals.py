@@ -7,7 +7,7 @@ from django.core import mail
 from django.utils import timezone
 
 from approvals import rules, tasks
-from approvals.models import Proposal
+from approvals.models import Notification, Proposal
 from approvals.proposals import decisions
 from approvals.proposals.likeness import Wording
 from daemon import wire
@@ -185,3 +185,13 @@ def test_allow_session_approves_that_one_proposal(team):
     session = team.start()
     assert decide(team, propose(team, session), "allow_session").json()["state"] == "allowed"
     assert state(propose(team, session, title="Tidy up", task="Sweep.")) == "pending"
+
+
+@pytest.mark.parametrize("outcome", ["done", "failed", "interrupted"])
+def test_editors_hear_of_approved_work_that_did_not_finish(team, outcome):
+    proposal = propose(team, session := team.start())
+    team.answer(session)
+    team.answer(decisions.decide(team.editor, proposal.pk, "allow_once").work, outcome=outcome)
+    told = [row.path for row in Notification.objects.filter(member=team.editor)]
+    assert told == ([] if outcome == "done" else [f"/o/default/approvals/{proposal.pk}"])
+    assert team.daemon.owed(wire.RunTurn) == []
