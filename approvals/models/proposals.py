@@ -67,6 +67,12 @@ class Proposal(models.Model):
         return self.org.public_url("approval", self.pk)
 
     @property
+    def caution(self) -> str:
+        """An editor may be unable to read the session, and must still know who could steer it."""
+        is_outside = self.place.kind == Place.Kind.EXTERNAL
+        return "It was proposed where people outside the organisation write." if is_outside else ""
+
+    @property
     def outcome(self) -> str:
         return self.OUTCOMES.get(self.state) or self.get_state_display()
 

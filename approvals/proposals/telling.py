@@ -35,9 +35,10 @@ def write_mail(proposal_id: str, editor: Member) -> email.Mail | None:
     if proposal is None:
         return None
     reason, task = (email.quote(exact(text)) for text in (proposal.reason, proposal.task))
+    closing = f"{proposal.caution} Approve or decline it here:\n{proposal.url}".strip()
     return email.Mail(
         f"{proposal.agent.name} proposes: {exact(proposal.title)}",
-        f"Why:\n{reason}\n\nThe task:\n{task}\n\nApprove or decline it here:\n{proposal.url}\n",
+        f"Why:\n{reason}\n\nThe task:\n{task}\n\n{closing}\n",
     )
 
 

@@ -26,7 +26,7 @@ def draw(proposal_id: str, member: Member, traits: Traits) -> Card | None:
         return Card(f"{name} proposed work", facts, task, f"{proposal.outcome}{by}.", proposal.url)
     decline = dms.button(telling.CARD, proposal.pk, Decision.DENY, "Decline", "danger")
     approve = dms.button(telling.CARD, proposal.pk, Decision.ALLOW_ONCE, "Approve", "primary")
-    note = f"It expires on {proposal.expires_at:%d %b, %H:%M} UTC."
+    note = f"{proposal.caution} It expires on {proposal.expires_at:%d %b, %H:%M} UTC.".strip()
     if not is_whole:
         note = f"This is only the task's start. To approve, read all of it in the console. {note}"
     buttons = (approve, decline) if is_whole else (decline,)

@@ -11,6 +11,8 @@ from approvals.models import Notification, Proposal
 from approvals.proposals import decisions
 from approvals.proposals.likeness import Wording
 from daemon import wire
+from platforms import catalogue
+from platforms.cards.proposal import draw
 from sessions import conversations, outbox, places, prompts
 from sessions.models import Session
 from tests.team import last_turn, posted, state, woken
@@ -195,3 +197,15 @@ def test_editors_hear_of_approved_work_that_did_not_finish(team, outcome):
     told = [row.path for row in Notification.objects.filter(member=team.editor)]
     assert told == ([] if outcome == "done" else [f"/o/default/approvals/{proposal.pk}"])
     assert team.daemon.owed(wire.RunTurn) == []
+
+
+@pytest.mark.parametrize("kind", ["external", "private"])
+def test_editors_are_cautioned_about_what_was_proposed_before_outsiders(team, settings, kind):
+    settings.EMAIL_HOST = "mail.test"
+    room = team.add_room("shop", kind, team.editor)
+    proposal = propose(team, woken(team.say(team.editor, room, "@helper hello")))
+    outbox.deliver_due()
+    page = team.browser(team.editor).get(f"/o/default/approvals/{proposal.pk}").text
+    card = draw(proposal.pk, team.editor, catalogue.platforms()["slack"])
+    for text in (page, card.note, mail.outbox[0].body):
+        assert ("people outside the organisation write" in text) == (kind == "external")
