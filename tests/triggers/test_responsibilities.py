@@ -78,7 +78,14 @@ def test_the_gateway_refuses_a_check_every_tool_that_changes_something(team):
     for name in refused:
         assert "only looks" in tools.refusal(name)
     tools.ok("recall", query="anything")
-    assert "only for the check" in team.gateway(team.start()).refusal("read_questions")
+
+
+@pytest.mark.parametrize("is_read_only", [False, True])
+def test_no_other_session_reads_what_was_asked_elsewhere(team, is_read_only):
+    tools = team.gateway(team.start())
+    Session.objects.update(is_read_only=is_read_only)
+    assert "read_questions" not in tools.rpc("tools/list").text
+    assert "only for the check" in tools.refusal("read_questions")
 
 
 @pytest.mark.parametrize(

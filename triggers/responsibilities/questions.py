@@ -18,6 +18,7 @@ from sessions import prompts, seams, waking
 from sessions.models import Conversation, Message, Place, Session, Turn
 from sessions.tools.talk import shared_seats
 from sessions.transcript import Transcript
+from triggers.models import Run
 
 NAME = "read_questions"
 PAGE, MAX_CHARS = 60, 300
@@ -121,8 +122,13 @@ def unheard_page(session: Session, wanted: ReadQuestions) -> str:
     return prompts.masked(session.agent, json.dumps(told, ensure_ascii=False))
 
 
+def is_check(session: Session) -> bool:
+    """A live meeting's session is read-only too, and answers whoever is in the meeting."""
+    return session.is_read_only and Run.objects.filter(session=session.pk).exists()
+
+
 def read_questions(transcript: Transcript, turn: Turn, wanted: ReadQuestions) -> Callable[[], str]:
-    if not transcript.session.is_read_only:
+    if not is_check(transcript.session):
         raise Forbidden("This is only for the check of a responsibility.")
     return partial(unheard_page if wanted.place else page, transcript.session, wanted)
 
@@ -133,5 +139,5 @@ TOOL = seams.Tool(
     ReadQuestions,
     read_questions,
     read_only=True,
-    is_offered=lambda session: session.is_read_only,
+    is_offered=is_check,
 )
