@@ -110,8 +110,9 @@ def check_may_take_over(member: Member, computer: Computer) -> None:
 
 
 def may_control(session: Session, computer: Computer) -> bool:
+    """A read-only session is an onlooker, since taking control can reset the desktop."""
     grant = grants_of(session.agent_id).get(computer.pk)
-    return grant is not None and grant.controls
+    return grant is not None and grant.controls and not session.is_read_only
 
 
 @rows.prepared
@@ -160,7 +161,8 @@ def check_agent(session: Session, computer: Computer, *, is_input: bool) -> None
     name, grant = computer.name, grants_of(session.agent_id).get(computer.pk)
     if grant is None:
         raise Forbidden(f"You may no longer use {name}.")
-    if is_input and not grant.controls:
+    controls = grant.controls and not session.is_read_only
+    if is_input and not controls:
         raise Forbidden(f"You may only look at {name}. Its owner and your editors decide that.")
     if computer.stopped_by:
         raise Conflict(f"A person has stopped {name}. No agent may use it until it is resumed.")
@@ -174,7 +176,7 @@ def check_agent(session: Session, computer: Computer, *, is_input: bool) -> None
             f"A person has taken over {name}, so your input was refused. Try again once they "
             "have handed it back."
         )
-    is_theirs = computer.holder_id == session.pk or (grant.controls and not computer.is_in_use)
+    is_theirs = computer.holder_id == session.pk or (controls and not computer.is_in_use)
     if not (is_input or is_theirs):
         check_onlooker(session, computer)
 

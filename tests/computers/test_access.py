@@ -205,3 +205,15 @@ def test_without_novnc_the_page_says_what_to_install(team, kiosk, settings):
     settings.STATICFILES_DIRS = []
     page = team.browser(team.member).get("/o/default/computers/kiosk").text
     assert ("Install Node.js with npm" in page, "<live-screen" in page) == (True, False)
+
+
+def test_a_read_only_session_looks_on_and_neither_takes_nor_resets_a_desktop(team, kiosk):
+    kiosk.do(in_room(team, "lobby", "public"), "screenshot")
+    state.release(kiosk.row)
+    looker, before = team.start(), kiosk.row.generation
+    Session.objects.filter(pk=looker.pk).update(is_read_only=True)
+    kiosk.do(looker, "screenshot")
+    assert (kiosk.row.generation, kiosk.row.holder_id) == (before, None)
+    kiosk.do(team.start(member=team.editor), "screenshot")
+    state.release(kiosk.row)
+    assert "not for the readers" in kiosk.refusal(looker, "screenshot")
