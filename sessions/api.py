@@ -83,6 +83,7 @@ class SessionOut(Started):
     machine: str
     branch: str
     is_untrusted: bool = Field(description="It works on an outsider's code, without secrets.")
+    is_read_only: bool = Field(description="It only looks, as a responsibility's check does.")
     tokens: int
     cost: float
     last_seq: int

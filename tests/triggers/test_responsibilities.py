@@ -266,3 +266,11 @@ def test_questions_that_no_agent_heard_are_read_from_the_chat(team, chats):
     [asked] = json.loads(tools.ok("read_questions", place=made["help"]))["questions"]
     assert (asked["text"], asked["first_reply"]) == ("Where is the help page?", "In the wiki.")
     assert "Name one of" in tools.refusal("read_questions", place=made["plans"])
+
+
+def test_no_result_is_demanded_of_a_check(team):
+    team.answer(session := check(team))
+    api, body = team.api(team.editor), {"text": "Count", "result_schema": {"type": "object"}}
+    answer = api("POST", f"sessions/{session.pk}/messages", body)
+    assert (answer.status_code, team.daemon.owed(wire.RunTurn)) == (409, [])
+    assert api.ok("GET", f"sessions/{session.pk}")["is_read_only"]

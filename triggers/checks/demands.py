@@ -10,7 +10,7 @@ from django.core.files import File as Content
 from django.db.models import Q
 
 from agents.models import Agent
-from core.errors import Invalid
+from core.errors import Conflict, Invalid
 from daemon.wire import schemas
 from orgs.models import Member
 from sessions import conversations, files
@@ -57,6 +57,8 @@ def demand(transcript: Transcript, wanted: Demand) -> Result:
     to have those, and its `turn`.
     """
     session, first = transcript.session, wanted.second_to
+    if session.is_read_only:
+        raise Conflict("This session only looks, so it hands in no result. Start a new one.")
     check = wanted.check or (first.result_check if first else None)
     transcript.change(has_demands=True)
     return Result.objects.create(
