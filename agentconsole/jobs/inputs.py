@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 
@@ -18,7 +19,9 @@ from agents.skills.models import Library
 from approvals import matching, shell
 from core.errors import Invalid
 from orgs.models import Group, Member, check_name
+from platforms import github
 from platforms.github.access.repositories import chat_of
+from platforms.models import Connection
 from sessions import places
 from sessions.models import Place
 from triggers.schedules import times
@@ -26,6 +29,10 @@ from triggers.schedules import times
 MAX_TEXT_CHARS = 500
 MAX_NAME_CHARS = 40  # Other names are made by adding to it.
 NO_CHATS = ("github", "linear")
+UPSTREAM = re.compile(
+    r"(?:(?:https?://|git@|(?=[\w-]+\.))(?:www\.)?(?P<host>[\w.-]+)(?::\d+/|[:/]))?"
+    r"(?P<name>[\w-]+/[\w.-]+)(?:[/?#].*)?"
+)
 Details = dict[str, Any]
 
 
@@ -98,9 +105,20 @@ class Asking:
             raise Invalid(f"You cannot choose {value} here. There are: {offered}.", name)
         try:
             details = options[value].details() if options else READERS[wanted.kind](value)
+            self.check_beside_others(name, details)
         except Invalid as refusal:
             raise Invalid(str(refusal), name) from None
         return {name: value} | {f"{name}.{key}": detail for key, detail in details.items()}
+
+    def check_beside_others(self, name: str, details: Details) -> None:
+        wanted, value = self.inputs[name], self.values[name]
+        if wanted.optional and wanted.kind in ("repository", "mcp_server"):
+            for key, other in self.inputs.items():
+                if key != name and (other.kind, self.values[key]) == (wanted.kind, value):
+                    raise Invalid(f"That is “{other.label}” already. Choose another, or none.")
+        # On GitHub the same owner and name may be a stranger's.
+        if (host := details.get("host")) and host not in github_hosts(self.member):
+            raise Invalid(f"It must be on the GitHub that you have connected, and not on {host}.")
 
     def answers(self) -> Answers:
         return {key: value for name in self.inputs for key, value in self.answer(name).items()}
@@ -117,6 +135,11 @@ def repositories(member: Member, wanted: Input) -> Iterator[tuple[str, Option]]:
     for repository in Repository.objects.managed_by(member).order_by("name"):
         if not wanted.github or chat_of(repository):
             yield repository.name, Option(repository.name, partial(of_repository, repository))
+
+
+def github_hosts(member: Member) -> set[str | None]:
+    connections = Connection.objects.filter(org=member.org_id, platform=github.TRAITS.name)
+    return {urlsplit(one.base_url).hostname for one in connections}
 
 
 def of_repository(repository: Repository) -> Details:
@@ -194,9 +217,9 @@ def read_command(text: str) -> Details:
 
 def read_upstream(text: str) -> Details:
     """People paste its address, often that of its releases."""
-    if not (found := re.fullmatch(r"(?:https?://[^/]+/|git@[^:]+:)?([\w-]+/[\w.-]+)(/.*)?", text)):
+    if not (found := UPSTREAM.fullmatch(text)):
         raise Invalid("Give its address, or its owner and name, such as django/django.")
-    return {"name": found[1].removesuffix(".git")}
+    return {"name": found["name"].removesuffix(".git"), "host": (found["host"] or "").lower()}
 
 
 def read_time(text: str) -> Details:

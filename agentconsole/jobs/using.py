@@ -9,7 +9,7 @@ from agentconsole.config.section import NewSecret
 from agentconsole.jobs.filling import fill
 from agentconsole.jobs.inputs import Asking
 from agents.models import Machine
-from core.errors import Forbidden
+from core.errors import Conflict, Forbidden
 from orgs import audit
 from orgs.access import check_may_act
 from orgs.models import Member
@@ -49,7 +49,11 @@ def use(asking: Asking, *, dry_run: bool = False) -> Made:
     member, template, document = asking.member, asking.template, filled_in(asking)
     # With no name, a refusal names no line of a file that nobody has seen.
     text = writing.dump(document)
-    outcome = applying.apply(member, text, name="", dry_run=dry_run, only_new=True)
+    try:
+        outcome = applying.apply(member, text, name="", dry_run=dry_run, only_new=True)
+    except Conflict as refusal:
+        advice = "Nothing was made. Remove what is in the way, or choose another name or place."
+        raise Conflict(f"{refusal} {advice}") from None
     if not dry_run:
         audit.record(
             member, "agent.made_from_template", asking.values["name"], template=template.key

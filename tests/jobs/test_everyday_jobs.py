@@ -81,13 +81,18 @@ def test_documentation_turns_a_discussion_into_a_pull_request_and_updates_ticket
         tool("find_tickets", query="retry"),
         tool("update_ticket", ticket=ours["identifier"], description="Stop after five attempts."),
         tool("comment_on_issue", number=issue, text="Decided: five attempts."),
+        tool("find_issues", query="retries"),
+        tool("open_ticket", title="Add a dead-letter queue"),
+        tool("open_issue", title="Redraw the diagram"),
+        tool("open_ticket", title="Hire someone", team="hiring"),
         tool("close_ticket", ticket=theirs["identifier"]),
         tool("push", branch="main"),
         "!say The write-up is in review.",
     )
     first = slack.say(chat, work.me["slack"], "Retrying for ever floods the queue. Five attempts?")
     slack.say(chat, work.me["slack"], "@app docs, agreed. Write this up.", under=first)
-    skill, found, _, _, opened, listed, _, _, elsewhere, to_main, _ = turn.results()
+    skill, found, _, _, opened, listed, _, _, issues, *_ = turn.results()
+    *_, hired, elsewhere, to_main, _ = turn.results()
 
     assert "floods the queue" in turn.prompt and "Find out what was decided" in skill
     assert found == "ran: design/retries.md\n" and "Opened pull request #2" in opened
@@ -96,6 +101,11 @@ def test_documentation_turns_a_discussion_into_a_pull_request_and_updates_ticket
     assert listed == f"find_tickets: {ours['identifier']} (Todo): Retry with back-off"
     assert ours["description"] == "Stop after five attempts."
     assert "Decided: five attempts." in github.comments(repo, issue)[0]["body"]
+    assert issues == f"find_issues: #{issue} (open): Document retries"
+    assert github.issue(repo, 3)["title"] == "Redraw the diagram"
+    *_, new = linear.world.issues.values()
+    assert (new["title"], new["team"]["id"]) == ("Add a dead-letter queue", team)
+    assert hired.startswith("open_ticket refused")
     assert work.wait_for("slack", chat, "in review").under == first
     assert elsewhere.startswith("close_ticket refused") and theirs["state"]["name"] == "Todo"
     assert to_main.startswith("push refused")
@@ -138,6 +148,7 @@ def test_on_call_takes_an_alert_in_its_thread_and_calls_a_person(work):
     grafana = work.add_mcp_server("grafana", reading=["metrics", "logs"], writing=["silence"])
     repo, repository = work.add_repository("deploy")
     github.push(repo, work.me["github"], {"pool.conf": "5\n"}, message="Shrink the pool")
+    pull = github.open_pull(repo, work.me["github"], title="Log more")
     chat, channel = work.add_place("slack", "alerts", "public")
     sleeper = work.add_member("sleeper", "slack")
     work.owner.post("groups", name="sre", members=["sleeper@example.com"])
@@ -154,6 +165,9 @@ def test_on_call_takes_an_alert_in_its_thread_and_calls_a_person(work):
     turn = work.script(
         "on-call",
         "!skill alert-triage",
+        tool("search_knowledge", query="DiskFull runbook"),
+        tool("recall", query="DiskFull"),
+        tool("read_issue", repository=repository, number=pull),
         tool("grafana_metrics"),
         tool("grafana_logs"),
         tool("check_out", repository=repository),
@@ -168,8 +182,9 @@ def test_on_call_takes_an_alert_in_its_thread_and_calls_a_person(work):
     dm = slack.dm(sleeper)
     [call] = until(lambda: [m for m in slack.messages(dm) if "Mine" in m.buttons], "the call")
     slack.click(dm, call.id, sleeper, "Mine")
-    skill, _, _, _, changes, answered, silenced, pushed, rolled_back, _ = turn.results()
+    skill, *looked, changes, answered, silenced, pushed, rolled_back, _ = turn.results()
 
+    assert [result for result in looked if " refused: " in result] == [] and "Log more" in looked[2]
     assert "Decide whether to call" in skill and "- sre\n- editors" in turn.prompt
     assert "Shrink the pool" in changes and "db-1 is full." in call.text and "Mine" in answered
     thread = work.wait_for("slack", chat, "[firing] DiskFull").id

@@ -102,3 +102,8 @@ def test_a_release_is_written_up_and_only_the_fully_fixed_issue_is_closed(work, 
     work.wait_for("slack", chat, "v1.1.0 is out")
     assert edited == "denied" and "no repository on GitHub named" in refused
     assert len(work.owner.get(f"sessions?agent={agent}")["items"]) == 1  # None for the candidate.
+
+    # Asked in the channel, it starts on the base branch, and still has the tags to compare.
+    turn = work.script(agent, "!run git log --oneline --first-parent v1.0.0..v1.1.0")
+    work.fakes["slack"].say(chat, work.me["slack"], f"@{agent} write up v1.1.0 again")
+    assert "Merge pull request #4" in turn.results()[0]

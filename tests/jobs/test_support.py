@@ -88,10 +88,11 @@ def test_a_refund_is_escalated_decided_by_a_person_and_held_until_it_is_confirme
     assert work.wait_for("slack", work.staff, "Refund it?").under == thread.id
 
     resolution = tool("resolve_hand_off", text="The second charge is refunded.")
-    resolving = work.script("support-desk", resolution, "!say NO_REPLY")
+    page = tool("suggest_page", path="refunds", title="Refunds", text="Duplicates are refunded.")
+    resolving = work.script("support-desk", resolution, page, "!say NO_REPLY")
     answering = work.script("support", "!say [HOLD] We have refunded the second charge.")
     slack.say(work.staff, work.me["slack"], "Done. Our retry bug again.", under=thread.id)
-    resolving.results()
+    assert resolving.results()[1].startswith("suggest_page: ")
     assert "second charge is refunded" in answering.prompt and "retry bug" not in answering.prompt
     [held] = until(lambda: work.owner.get("held-replies?state=pending")["items"], "a held reply")
     assert not any("refunded" in message.text for message in telegram.messages(work.group))

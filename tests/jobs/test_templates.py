@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 
 import pytest
 import yaml
@@ -11,14 +12,18 @@ from typer.testing import CliRunner
 from agentconsole import skills_cli
 from agentconsole.config import applying
 from agentconsole.jobs import catalogue, filling
+from agentconsole.jobs.inputs import Asking
 from agents import agents, repositories
 from agents.mcp import catalogue as mcp_catalogue
 from agents.mcp import servers
 from agents.models import Agent
 from agents.skills.models import Library
 from approvals import matching
+from approvals.models import Rule
+from core.errors import Invalid
 from daemon import wire
 from orgs.models import AuditEntry
+from platforms.models import Connection
 from sessions import seams
 from tests.skills.engine.libraries import write
 from triggers.webhooks import webhooks
@@ -69,7 +74,32 @@ def test_a_skill_calls_only_tools_that_exist_with_their_arguments(template):
     text = "".join(text for files in files_of(template) for text in files.values())
     for name, example in re.findall(r"`(\w+) (\{[^`]*\})`", text):
         fields = seams.tools[name].arguments.model_fields
-        assert set(re.findall(r'[{,] ?"(\w+)":', re.sub(r"\[.*\]", "", example))) <= fields.keys()
+        keys = r'[{,] ?"(\w+)":' if ":" in example else r"\w+"
+        assert set(re.findall(keys, re.sub(r"\[.*\]", "", example))) <= fields.keys(), name
+
+
+def effect_of(template, command="", **operation):
+    """By the rules of its first agent."""
+    given = filling.fill(template.document["agents"][0]["rules"], defaultdict(str))
+    rules = [Rule(**rule) for rule in given if "pattern" in rule]
+    operation = operation or {"tool_kind": "execute", "command": command}
+    return matching.judge(wire.Operation(title=command, **operation), rules).effect
+
+
+@every_template
+def test_each_command_that_a_skill_recommends_needs_no_card(template):
+    text = "".join(text for files in files_of(template) for text in files.values())
+    commands = re.findall(r"(?:`|^)((?:git|gh) [^`\n]+)", text, re.MULTILINE)
+    assert [command for command in commands if effect_of(template, command) != "allow"] == []
+
+
+@pytest.mark.parametrize("key", ["inspection", "on-call"])
+def test_an_unwatched_agent_is_refused_its_usual_ways_round_and_waits_for_no_card(key):
+    template = catalogue.access_template(key)
+    for command in ("python3 -c 'print(1)'", "cat a | awk '{print $1}'", "sleep 60", "ls > a"):
+        assert effect_of(template, command) == "deny", command
+    assert effect_of(template, tool="WebFetch", tool_kind="fetch") == "deny"
+    assert effect_of(template, "grep -c python a.log 2>/dev/null | jq . 2>&1") == "allow"
 
 
 def test_an_answer_cannot_change_the_shape_of_the_file():
@@ -127,6 +157,26 @@ def test_bad_answers_name_their_input_and_cause(api):
         assert (refused.status_code, words in refused.json()["detail"]) == (422, True), wrong
     api.ok("POST", "templates/generalist/apply", {"inputs": GENERALIST, "dry_run": True})
     assert Agent.objects.count() == 1
+
+
+def test_one_server_for_two_answers_is_refused_beside_the_optional_one(api):
+    twice = {"inputs": ON_CALL | {"cluster": "grafana"}}
+    detail = api("POST", "templates/on-call/apply", twice).json()["detail"]
+    assert detail.startswith("cluster: That is “MCP server for metrics and logs” already.")
+
+
+def test_an_upstream_is_read_as_people_paste_it_but_only_from_the_connected_github(team):
+    Connection.objects.create(org=team.org, platform="github", base_url="https://github.com")
+
+    def read(text):
+        asking = Asking(team.owner, catalogue.access_template("fork-keeper"), {"upstream": text})
+        return asking.answer("upstream")["upstream.name"]
+
+    pasted = ["github.com/a/b.js", "git@github.com:a/b.js.git", "https://github.com/a/b.js?tab=x"]
+    pasted += ["a/b.js", "https://www.GitHub.com/a/b.js/releases"]
+    assert set(map(read, pasted)) == {"a/b.js"}
+    with pytest.raises(Invalid, match=r"not on gitlab\.com"):
+        read("https://gitlab.com/a/b")
 
 
 def test_the_download_applies_to_the_same_as_the_form(team, api):

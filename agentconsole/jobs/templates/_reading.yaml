@@ -19,6 +19,8 @@
 - {effect: allow, subject: command, pattern: diff *}
 - {effect: allow, subject: command, pattern: jq *}
 - {effect: allow, subject: command, pattern: stat *}
+- {effect: allow, subject: command, pattern: basename *}
+- {effect: allow, subject: command, pattern: dirname *}
 - {effect: allow, subject: command, pattern: file *}
 - {effect: allow, subject: command, pattern: echo *}
 - {effect: allow, subject: command, pattern: printf *}
@@ -34,6 +36,7 @@
 - {effect: allow, subject: command, pattern: git grep *}
 - {effect: allow, subject: command, pattern: git ls-files *}
 - {effect: allow, subject: command, pattern: git ls-tree *}
+- {effect: allow, subject: command, pattern: git cat-file *}
 - {effect: allow, subject: command, pattern: git rev-parse *}
 - {effect: allow, subject: command, pattern: git rev-list *}
 - {effect: allow, subject: command, pattern: git merge-base *}
@@ -44,9 +47,12 @@
 - {effect: allow, subject: command, pattern: git branch -a}
 - {effect: allow, subject: command, pattern: git branch -r}
 - {effect: allow, subject: command, pattern: git remote -v}
+- {effect: allow, subject: command, pattern: git remote get-url *}
 - {effect: allow, subject: command, pattern: git tag}
 - {effect: allow, subject: command, pattern: git tag --list *}
 - {effect: allow, subject: command, pattern: git tag -l *}
+- {effect: allow, subject: command, pattern: git tag --contains *}
+- {effect: allow, subject: command, pattern: git tag --sort=*}
 - {effect: allow, subject: command, pattern: git --no-pager log *}
 - {effect: allow, subject: command, pattern: git --no-pager show *}
 - {effect: allow, subject: command, pattern: git --no-pager diff *}
@@ -57,6 +63,8 @@
 - {effect: allow, subject: command, pattern: git -C * diff *}
 - {effect: allow, subject: command, pattern: git -C * blame *}
 - {effect: allow, subject: command, pattern: git -C * grep *}
+- {effect: allow, subject: command, pattern: git -C * ls-files *}
+- {effect: allow, subject: command, pattern: git -C * rev-parse *}
 # The sandbox's token for gh cannot write.
 - {effect: allow, subject: command, pattern: gh issue list *}
 - {effect: allow, subject: command, pattern: gh issue view *}

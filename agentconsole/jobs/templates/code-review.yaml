@@ -13,7 +13,7 @@ template:
       optional: true
   may:
     - Read the repository, and run its tests
-    - Review and comment on the pull request that it was called to
+    - Review, comment on, label or close the pull request that it was called to
   may_not:
     - Edit, push or merge
     - Touch any other issue or pull request

@@ -20,9 +20,9 @@ template:
       optional: true
   may:
     - Read and edit its own clone, push its own branch, and open pull requests
-    - Comment on, change and close the repository's issues
+    - Open, comment on, change and close the repository's issues
     - Do that from the channel, although anyone can read <<repository.public>>
-    - "Search, change and close the tickets of #<<tickets>>, from the channel"
+    - "Search, open, change and close the tickets of #<<tickets>>, from the channel"
   may_not:
     - Push to any other branch, or merge
     - Run the repository's code, or any other command, without an editor's approval
@@ -32,7 +32,7 @@ template:
         cannot open the pull request.
       link: connections
       only_with: repository.elsewhere
-    - "At the end of a design thread in #<<channel>>, mention <<name>> and ask it to write that up."
+    - "At the end of a design thread in #<<channel>>, write @<<name>> and ask it to write that up."
     - text: >-
         Resume its two responsibilities if you want it to look, unasked, for documents that a merge left
         behind and for questions that keep coming. Each check costs a turn, and can only propose.

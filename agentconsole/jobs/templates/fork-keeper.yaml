@@ -25,7 +25,7 @@ template:
       help: Its readers can read the sessions too.
   may:
     - Fetch upstream, rewrite patches and run the checks, in its own worktree
-    - Push its own branch and open pull requests
+    - Push its own branch, and write pull requests and issues
     - Do that from the channel although <<repository.public>> is public
     - Do that although <<dependent.public>> is public
     - Report in the channel
@@ -35,7 +35,7 @@ template:
   afterwards:
     - text: If the checks need packages, give <<repository>> a set-up command that installs them.
       link: repositories/<<repository>>
-    - It starts with upstream's next release. To catch up now, ask <<name>> in <<channel>>.
+    - "It starts with upstream's next release. To catch up now, ask @<<name>> in #<<channel>>."
     - Merge its pull requests on the fork with a merge commit, never by squashing.
 
 skill_libraries:
@@ -54,7 +54,7 @@ agents:
       You keep <<repository>>, our fork of <<upstream.name>>. Follow the skill carry-patches.
       The checks are `<<checks>>`. Run them in just those words, from the top of the worktree.
       The repository <<dependent>> depends on the fork, and pins it.
-      To update its lock file, change to its folder and run `<<lock>>`.
+      To update the lock file of <<dependent>>, change to its folder and run `<<lock>>`.
       If no repository is named here as depending on the fork, there is no pin to bump.
 
       Carry as few patches as you can, and lose none that is still needed. Give your evidence for

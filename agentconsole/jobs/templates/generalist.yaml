@@ -15,7 +15,7 @@ template:
   may:
     - Read and edit its own clone, and run the checks and the usual test runners
     - Push its own branch, and open pull requests
-    - Comment on and change the repository's issues
+    - Open, comment on, change and close the repository's issues
     - Do that from the channel, although anyone can read <<repository.public>>
   may_not:
     - Push to any other branch, or merge
@@ -28,7 +28,7 @@ template:
       only_with: repository.elsewhere
     - text: If the checks need packages, give <<repository>> a set-up command that installs them.
       link: repositories/<<repository>>
-    - "In #<<channel>>, mention <<name>> and ask for a small change."
+    - "In #<<channel>>, write @<<name>> and ask for a small change. Whoever asks must have linked their account."
 
 skill_libraries:
   - name: <<name>>

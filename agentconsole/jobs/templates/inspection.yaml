@@ -22,7 +22,7 @@ template:
     - Post its report, and answer questions about it
   may_not:
     - Call any other tool of those servers
-    - Edit a file, or run kubectl, helm, ssh or curl
+    - Edit a file, browse the web, or run a script, kubectl, helm, ssh or curl
   afterwards:
     - text: <<cluster.unmarked>> marks no tool as read-only, so all are denied. Allow those that only read.
       link: agents/<<name>>/tools
@@ -59,6 +59,7 @@ agents:
     rules:
       - {include: _reading.yaml}
       - {include: _looking_only.yaml}
+      - {include: _unattended.yaml}
     mcp_servers:
       - {server: <<cluster>>, tools: <<cluster.read_only>>}
       - {server: <<metrics>>, tools: <<metrics.read_only>>, only_with: metrics}

@@ -36,7 +36,7 @@ template:
     - Call its editors, and its pager if you set one
   may_not:
     - Restart, scale, roll back or silence anything
-    - Edit a file, push, or run kubectl, helm, ssh or curl
+    - Edit a file, push, browse the web, or run a script, kubectl, helm, ssh or curl
   afterwards:
     - text: <<metrics.unmarked>> marks no tool as read-only, so all are denied. Allow those that only read.
       link: agents/<<name>>/tools
@@ -82,6 +82,7 @@ agents:
     rules:
       - {include: _reading.yaml}
       - {include: _looking_only.yaml}
+      - {include: _unattended.yaml}
     mcp_servers:
       - {server: <<metrics>>, tools: <<metrics.read_only>>}
       - {server: <<cluster>>, tools: <<cluster.read_only>>, only_with: cluster}

@@ -13,14 +13,14 @@ template:
       help: Its readers can read the sessions too.
   may:
     - Read the repository, its releases and their checks
-    - Edit release notes, and comment on and close issues
+    - Edit release notes, and open, comment on, change and close issues
     - Do that from the channel although <<repository.public>> is public
     - Report in the channel
   may_not:
     - Edit code or merge
     - Make, publish or delete a release or a tag
   afterwards:
-    - Publish a release. For one that is out already, ask <<name>> in <<channel>> to write it up.
+    - "Publish a release. For one that is out already, ask @<<name>> in #<<channel>> to write it up."
 
 skill_libraries:
   - name: <<name>>

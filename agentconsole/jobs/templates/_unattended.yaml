@@ -1,0 +1,14 @@
+# A card would hold up an alert or a report for hours, so a model's usual ways round are refused too.
+- {effect: deny, subject: command, pattern: python* *}
+- {effect: deny, subject: command, pattern: node *}
+- {effect: deny, subject: command, pattern: perl *}
+- {effect: deny, subject: command, pattern: awk *}
+- {effect: deny, subject: command, pattern: sh *}
+- {effect: deny, subject: command, pattern: bash *}
+- {effect: deny, subject: command, pattern: xargs *}
+- {effect: deny, subject: command, pattern: sleep *}
+- {effect: deny, subject: command, pattern: gh api *}
+- {effect: deny, subject: command, pattern: "> *"}
+- {effect: deny, subject: command, pattern: ">> *"}
+- {effect: deny, subject: tool, pattern: WebFetch}
+- {effect: deny, subject: tool, pattern: WebSearch}
