@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from agentconsole.config import (
     applying,
@@ -21,7 +21,7 @@ from agents import named
 from agents.models import Agent
 from core.errors import Conflict, get_or_refuse
 from orgs import audit
-from orgs.models import Member
+from orgs.models import Member, Organisation
 
 
 @dataclass
@@ -59,6 +59,16 @@ def content_of(agent: Agent) -> Values:
     return references.translated(entry_of(onlooker, agent), references.ids(onlooker))
 
 
+def bereft(org: Organisation) -> list[str]:
+    """The ids of the agents whose newest version names something, or someone, that has gone."""
+    tables = references.present_names(operator.onlooker(org))
+    same = {kind: {key: key for key in table} for kind, table in tables.items()}
+    newest = AgentVersion.objects.filter(agent=OuterRef("pk")).order_by("-number").values("pk")
+    chosen = Agent.objects.present_in(org.pk).values(newest=Subquery(newest[:1]))
+    contents = AgentVersion.objects.filter(pk__in=chosen).values_list("agent", "content")
+    return [key for key, content in contents if references.translated(content, same) != content]
+
+
 def versions_of(member: Member, agent: Agent) -> QuerySet[AgentVersion]:
     named.check_manages(member, agent)
     catch_up(agent)
@@ -86,10 +96,12 @@ def read(member: Member, versions: list[AgentVersion]) -> list[Reading]:
 
 
 def restorable(member: Member, version: AgentVersion) -> Values:
-    """It keeps its name and its secrets, whose values no version has."""
-    now, entry = entry_of(member, version.agent), read(member, [version])[0].entry
+    """Less what has gone since. It keeps its name, and its secrets, whose values no version has."""
+    now = entry_of(member, version.agent)
+    entry = references.translated(version.content, references.present_names(member))
     entry.pop("secrets", None)
-    return entry | {key: now[key] for key in now.keys() & {"name", "secrets"}}
+    kept = {"name", "secrets", *(key for key in ("machine", "editors") if not entry.get(key))}
+    return entry | {key: now[key] for key in now.keys() & kept}
 
 
 def effect_of_rolling_back(member: Member, version: AgentVersion) -> list[str]:

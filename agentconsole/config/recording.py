@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from agentconsole.config.models import AgentVersion
 from agents.models import Agent
 from orgs import hints
-from orgs.models import AuditEntry
+from orgs.models import AuditEntry, Organisation
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +28,9 @@ BY_AGENT = (
     "repository_trigger.created",
     "repository_trigger.changed",
 )
+SEATING = ("schedule", "webhook", "responsibility", "project")  # Each seats its agent in its place.
 THROUGH = {
-    "schedule.created": "triggers__name",
-    "schedule.changed": "triggers__name",
-    "webhook.created": "triggers__name",
-    "webhook.changed": "triggers__name",
+    **{f"{kind}.{verb}": "triggers__name" for kind in SEATING for verb in ("created", "changed")},
     "library.version_added": "enabled_skills__library__name",
     "library.version_used": "enabled_skills__library__name",
     "mcp_server.tools_listed": "enablements__server__name",
@@ -43,6 +41,7 @@ SWEEPING = (
     *("member.removed", "member.left", "group.removed", "agent.removed", "room.removed"),
     *("mcp_server.removed", "library.removed", "connection.removed"),
 )
+BEREFT = ("pk__in", "")
 
 _note: ContextVar[str] = ContextVar("note", default="")
 
@@ -59,38 +58,53 @@ def noting(note: str) -> Iterator[None]:
 
 @dataclass
 class Look:
-    """At some agents, once the change is whole."""
+    """At the agents that one transaction concerns, each once, when the change is whole."""
 
-    org_id: int
-    which: dict[str, str]
+    org: Organisation
     author: str
     note: str = field(compare=False)
+    which: set[tuple[str, str]] = field(default_factory=set, compare=False)
 
     def __call__(self) -> None:
         try:
-            for agent in Agent.objects.present_in(self.org_id).filter(**self.which):
+            for agent in self.agents():
                 record(agent, self.author, self.note)
         except Exception:  # The change is stored, and must not be reported as failed.
             log.exception("No version could be recorded for %s", self.which)
 
+    def agents(self) -> set[Agent]:
+        from agentconsole.config import history
 
-def concerned(entry: AuditEntry) -> dict[str, str] | None:
+        present, found = Agent.objects.present_in(self.org.pk), set[Agent]()
+        for lookup, value in self.which:
+            chosen = history.bereft(self.org) if (lookup, value) == BEREFT else value
+            found.update(present.filter(**{lookup: chosen}))
+        return found
+
+
+def concerned(entry: AuditEntry) -> tuple[str, str] | None:
+    """A lookup on agents, and its value."""
     action, changes = entry.action, entry.changes
-    if action in SWEEPING or (action == "room.changed" and "kind" in changes):
-        return {}
+    if action in SWEEPING:
+        return BEREFT
+    if action == "room.changed" and "kind" in changes:
+        return "seats__place__name", entry.target.removeprefix("#")
     if action.startswith(BY_TARGET):
-        return {"name": entry.target}
+        return "name", entry.target
     if action.startswith(BY_AGENT):
         name = changes["agent"]
-        return {"name": name["to"] if isinstance(name, dict) else name}
-    return {THROUGH[action]: entry.target} if action in THROUGH else None
+        return "name", name["to"] if isinstance(name, dict) else name
+    return (THROUGH[action], entry.target) if action in THROUGH else None
 
 
 def follow(instance: AuditEntry, **signal: Any) -> None:
-    if (which := concerned(instance)) is not None:
-        look = Look(instance.org_id, which, instance.actor, _note.get())
-        if look not in [hook for _, hook, *_ in connection.run_on_commit]:
-            transaction.on_commit(look)
+    if which := concerned(instance):
+        look = Look(instance.org, instance.actor, _note.get(), {which})
+        for _, planned, *_ in connection.run_on_commit:
+            if planned == look:
+                planned.which.add(which)
+                return
+        transaction.on_commit(look)
 
 
 def record(agent: Agent, author: str, note: str = "") -> None:

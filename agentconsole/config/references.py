@@ -38,12 +38,18 @@ def names(member: Member) -> dict[str, Table]:
     }
 
 
-def ids(member: Member) -> dict[str, Table]:
-    """Without those that were removed, whose names are free again."""
-    return {
-        kind: {name: str(key) for key, name in present(rows).values_list("pk", "name")}
+def present_names(member: Member) -> dict[str, Table]:
+    """Without what was removed, whose names are free again, and without people who have left."""
+    emails = Member.objects.visible_to(member).values_list("user__email", flat=True)
+    return {"person": {email: email for email in emails}} | {
+        kind: {str(key): name for key, name in present(rows).values_list("pk", "name")}
         for kind, rows in known_to(member).items()
     }
+
+
+def ids(member: Member) -> dict[str, Table]:
+    tables = present_names(member).items()
+    return {kind: {name: key for key, name in table.items()} for kind, table in tables}
 
 
 def present(rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -54,7 +60,7 @@ def translated(entry: Values, tables: Mapping[str, Table]) -> Values:
     """One way or the other. What a table lacks is left out."""
     entry = deepcopy(entry)
     for kind in entry.keys() & {"machine", "repository"}:
-        entry[kind] = tables[kind][entry[kind]]
+        put(entry, kind, tables[kind].get(entry[kind]))
     for key, kind in LISTS.items():
         table = tables[kind]
         items = [i | {kind: table[i[kind]]} for i in entry.get(key, ()) if i[kind] in table]
@@ -62,17 +68,24 @@ def translated(entry: Values, tables: Mapping[str, Table]) -> Values:
             items.sort(key=lambda item: item[kind])
         put(entry, key, items)
     access = entry.get("access", {})
-    levels = access.get("repositories", {}).items()
-    put(access, "repositories", dict(sorted((tables["repository"][r], v) for r, v in levels)))
+    table, levels = tables["repository"], access.get("repositories", {}).items()
+    put(access, "repositories", dict(sorted((table[r], v) for r, v in levels if r in table)))
     for key in access.keys() & {"callers", "callees"}:
         put(access[key], "agents", among(access[key].get("agents", []), tables["agent"]))
         put(access, key, access[key])
     for holders in (access.get("see", {}), access.get("use", {}), entry.get("contacts", {})):
+        put(holders, "people", people_among(holders.get("people", []), tables))
         put(holders, "groups", among(holders.get("groups", []), tables["group"]))
     put(entry, "access", access)
-    people = [name for name in entry["editors"] if "@" in name]
-    entry["editors"] = sorted(people + among(entry["editors"], tables["group"]))
+    put(entry, "contacts", entry.get("contacts"))
+    editors = entry["editors"]
+    entry["editors"] = sorted(people_among(editors, tables) + among(editors, tables["group"]))
     return entry
+
+
+def people_among(words: list[str], tables: Mapping[str, Table]) -> list[str]:
+    """With no table of people, those who have left are kept."""
+    return among(words, tables.get("person") or {word: word for word in words if "@" in word})
 
 
 def among(words: list[str], table: Table) -> list[str]:

@@ -2,9 +2,11 @@
 
 from django.core.management.sql import emit_post_migrate_signal
 
+from agentconsole.config import history
 from agentconsole.config.models import AgentVersion
 from agents import agents, machines, repositories
 from approvals import rules
+from orgs import members
 from platforms.rooms import rooms
 from tests.agentconsole.configs import apply, export_all
 from tests.team import last_turn
@@ -100,6 +102,58 @@ def test_nobody_gets_back_what_they_could_not_give_today(team):
     answer = roll_back(team, team.editor, rich)
     assert (answer.status_code, "can bring it" in answer.text) == (403, True)
     assert newest(team).number == rich + 1
+
+
+def test_what_has_gone_since_does_not_stand_in_the_way_of_rolling_back(team):
+    text = """
+        machines: [{name: old}]
+        mcp_servers: [{name: wiki, url: "https://wiki.example.com"}]
+        agents:
+          - name: helper
+            machine: old
+            model: good
+            mcp_servers: [{server: wiki}]
+            contacts: {people: [member@example.com]}
+            editors: [member@example.com]
+        """
+    apply(team.owner, text)
+    good, api = newest(team).number, team.api(team.owner)
+    changes = {"model": "bad", "machine": "build", "editors": ["owner@example.com"]}
+    api.ok("PATCH", "agents/helper", changes)
+    api.ok("DELETE", "machines/old")
+    api.ok("DELETE", "mcp-servers/wiki")
+    members.remove_member(team.owner, team.member)
+    assert "member@example.com" in api.ok("GET", f"{VERSIONS}/{good}")["text"]
+
+    assert roll_back(team, team.owner, good).json()["changed"] == ["model"]
+
+
+def test_only_the_agents_that_a_change_touches_are_looked_at_and_each_once(team, monkeypatch):
+    looked, content_of = [], history.content_of
+    monkeypatch.setattr(history, "content_of", lambda a: looked.append(a.name) or content_of(a))
+    text = """
+        rooms: [{name: ops, kind: public}]
+        agents:
+          - {name: new, machine: build, runtime: fake, contacts: {people: [admin@example.com]}}
+        schedules: [{name: a, agent: new, cron: "@daily", prompt: a, place: ops}]
+        """
+    apply(team.owner, text)
+    api = team.api(team.owner)
+    api.ok("PATCH", "rooms/ops", {"kind": "private"})
+    api.ok("DELETE", "rooms/ops")
+    members.remove_member(team.owner, team.admin)
+    members.remove_member(team.owner, team.member)
+    assert looked == ["new"] * 4
+    listed = api.ok("GET", "agents/new/versions")["items"]
+    assert [each["author"] for each in listed] == ["owner@example.com"] * 3
+
+
+def test_a_seat_that_comes_with_a_responsibility_is_put_down_to_whoever_gave_it(team):
+    team.add_room("ops", "public", team.member, agents=())
+    entry = "{name: a, agent: helper, cron: '@daily', prompt: a, place: ops}"
+    apply(team.editor, f"responsibilities: [{entry}]")
+    last = team.api(team.editor).ok("GET", VERSIONS)["items"][0]
+    assert (last["author"], last["changed"]) == ("editor@example.com", ["seats"])
 
 
 def test_a_private_room_is_neither_shown_to_other_editors_nor_changed_by_them(team):
