@@ -3,9 +3,9 @@
 import pkgutil
 from functools import cache
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, create_model
+from pydantic import BaseModel, create_model
 
 from agentconsole.config import sections
 from agentconsole.config.section import AnyPart, ListPart, Section, Values
@@ -34,8 +34,7 @@ def is_body(shape: Any) -> bool:
 
 
 def list_of(entry: Any) -> Any:
-    """A heading with nothing under it is an empty list."""
-    return Annotated[list[entry], BeforeValidator(lambda items: [] if items is None else items)]
+    return list[entry]
 
 
 def part_fields(key: str) -> dict[str, Any]:

@@ -23,6 +23,12 @@ CAUSES = {
     **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "Give a whole number here."),
     **dict.fromkeys(("float_type", "float_parsing"), "Give a number here."),
 }
+EMPTY: dict[str, type] = {"model_type": dict, "dict_type": dict, "list_type": list}
+# Where the file differs from the REST API.
+ELSEWHERE = {
+    ("rooms", "agents"): "Give each agent `seats: [{place: ROOM}]` instead.",
+    ("connections", "credentials"): "Write `secrets: {NAME: {env: VARIABLE}}` instead.",
+}
 
 
 @dataclass
@@ -61,9 +67,18 @@ def validated(file: File) -> BaseModel:
             return catalogue.file_model().model_validate(file.root.plain())
         except ValidationError as error:
             problems = error.errors(include_url=False)
-        if not sum(take_as_text(file, each) for each in problems):
+        if not sum(take_as_empty(file, each) or take_as_text(file, each) for each in problems):
             problems.sort(key=lambda problem: file.root.find(problem["loc"])[1])
             refuse(list(dict.fromkeys(file.say(p["loc"], cause_of(p)) for p in problems)))
+
+
+def take_as_empty(file: File, problem: Any) -> bool:
+    """A heading with nothing under it."""
+    node = file.root.find(problem["loc"])[0]
+    if problem["type"] not in EMPTY or node.value is not None:
+        return False
+    node.value = EMPTY[problem["type"]]()
+    return True
 
 
 def take_as_text(file: File, problem: Any) -> bool:
@@ -82,11 +97,20 @@ def cause_of(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"The key {path[-1]} is missing."
     if problem["type"] == "extra_forbidden":
-        known = keys_at(path[:-1])
-        hint = suggestion(path[-1], known) or f" The keys here are: {', '.join(known)}."
-        return f"There is no such key.{hint if known else ''}"
+        return f"There is no such key.{instead_of(path)}"
+    if problem["type"] == "model_type" and path:
+        return f"{MAPPING} The keys are: {', '.join(keys_at(path))}."
     said = problem["msg"].removeprefix("Value error, ").replace("Input should", "This should")
     return CAUSES.get(problem["type"]) or f"{said.removesuffix('.')}."
+
+
+def instead_of(path: Any) -> str:
+    key, known = path[-1], keys_at(path[:-1])
+    if hint := ELSEWHERE.get((path[0], key)):
+        return f" {hint}"
+    if key in catalogue.lists():
+        return " It is a section of its own, at the top of the file."
+    return suggestion(key, known) or f" The keys here are: {', '.join(known)}." * bool(known)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -19,6 +19,8 @@ INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 FRACTION = re.compile(r"-?[0-9]{1,18}\.[0-9]*(e[-+][0-9]{1,2})?")
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 MERGE = "<<"
+HASH_WORD = re.compile(r" #\w")
+LINE_BREAK = re.compile(r"[\n\x85\u2028\u2029]")
 
 Path = tuple[str | int, ...]
 
@@ -82,7 +84,8 @@ def parse(text: str) -> Node:
     if len(text.encode()) > MAX_BYTES:
         raise Unreadable(1, TOO_LARGE)
     try:
-        return Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
+        events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return Builder(events, LINE_BREAK.split(text)).document()
     except yaml.MarkedYAMLError as error:
         raise not_yaml(error, text) from None
 
@@ -100,14 +103,16 @@ def not_yaml(error: Any, text: str) -> Unreadable:
         cause += ". Take out the lines with ```"
     elif "\xa0" in "".join(lines[max(line - 2, 0) : line]):
         cause += ". There is a no-break space here or on the line before"
+    elif special := re.match(r" *(?:- )?(?:\w+: +)?([*@`%])", lines[line - 1]):
+        cause += f". Put quotes around a text that begins with {special[1]}"
     elif "mapping values" in cause:
         cause += ". Check the indentation, and put quotes around a text with “: ” in it"
     return Unreadable(line, f"{cause}.")
 
 
 class Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
-        self.events = events
+    def __init__(self, events: Iterator[Any], lines: list[str]) -> None:
+        self.events, self.lines = events, lines
         self.anchors: dict[str, Node] = {}
 
     def document(self) -> Node:
@@ -135,6 +140,7 @@ class Builder:
         if depth > MAX_DEPTH:
             raise Unreadable(line, f"This is nested more than {MAX_DEPTH} levels deep.")
         if kind(event) == "Scalar":
+            self.check_comment(event)
             node = scalar(event, line)
         elif kind(event) == "SequenceStart":
             node = Node(line, [])
@@ -145,6 +151,16 @@ class Builder:
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
+
+    def check_comment(self, event: Any) -> None:
+        """`place: #ops` and `Post it in #ops` are sound YAML, and never what was meant."""
+        end = event.end_mark
+        if event.style or end.line >= len(self.lines):
+            return
+        is_open = not event.value or (" " in event.value and re.search(r"[^\W\d]", event.value))
+        if is_open and HASH_WORD.match(self.lines[end.line], end.column):
+            cause = "Put quotes around a text with # in it, or a space after the # of a comment."
+            raise Unreadable(end.line + 1, f"YAML would drop all from the # on. {cause}")
 
     def mapping(self, line: int, depth: int) -> Node:
         node, is_merging = Node(line, {}), False

@@ -1,5 +1,6 @@
 """A file names secrets, and may say where their values are. It remembers those yet to be set."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -12,6 +13,8 @@ from core.errors import Invalid
 from orgs.models import Organisation
 
 MAX_NAMES, MAX_NAME_CHARS = 100, 128
+NAME = re.compile(r"[^\s=:]+")
+SUBSTITUTION = re.compile(r"\$\{[^{}]*\}|\$\{\{|\A\$[A-Z_][A-Z0-9_]*\Z")
 
 
 class Source(Body):
@@ -21,12 +24,20 @@ class Source(Body):
 
 def as_sources(given: Any) -> Any:
     """From a list of names, or from a mapping in which a bare text is the value."""
+    given = {} if given is None else given
     if isinstance(given, list) and all(isinstance(name, str) for name in given):
         given = dict.fromkeys(given)
     if not isinstance(given, dict):
         raise ValueError("Give a list of names, or a mapping such as `NAME: {env: VARIABLE}`")
     if len(given) > MAX_NAMES or not all(0 < len(name) <= MAX_NAME_CHARS for name in given):
         raise ValueError(f"Name up to {MAX_NAMES} secrets, in {MAX_NAME_CHARS} characters each")
+    if not all(map(NAME.fullmatch, given)):  # `NAME=value` would be exported as a name.
+        raise ValueError("A name is one word. To set a secret, write `NAME: {env: VARIABLE}`")
+    if any(isinstance(source, str) and SUBSTITUTION.search(source) for source in given.values()):
+        raise ValueError(
+            "A variable is not filled in. Write `NAME: {env: VARIABLE}`, or for just this text "
+            "`NAME: {value: TEXT}`"
+        )
     return {
         name: source if isinstance(source, dict) else {} if source is None else {"value": source}
         for name, source in given.items()

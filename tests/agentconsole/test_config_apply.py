@@ -70,6 +70,15 @@ def test_a_dry_run_and_a_failure_leave_no_trace(team, monkeypatch):
         ("agents: " + "[" * 100 + "]" * 100, "nested more than"),
         (BOMB, "With its aliases written out"),
         ('agents: [{name: "a\\0"}]', "NUL"),
+        ("schedules:\n- name: a\n  place: #ops", "line 3: YAML would drop all from the # on"),
+        ("agents:\n- name: é\n  instructions: Tell é in #ops.", "line 3: YAML would drop"),
+        ("schedules:\n- cron: */5 * * * *", "Put quotes around a text that begins with *."),
+        ("schedules:\n- cron: @daily", "Put quotes around a text that begins with @."),
+        ("agents:\n- name: a\n  secrets:\n    A: ${A}", "agents.secrets: A variable is not"),
+        ("agents:\n- name: a\n  secrets: [A=value]", "line 3: agents.secrets: A name is one word"),
+        ("agents:\n- name: a\n  seats: [ops]", "The keys are: "),
+        ("agents:\n- name: a\n  schedules: []", "It is a section of its own"),
+        ("rooms:\n- name: a\n  agents: [helper]", "Give each agent `seats"),
         ("agnets: []", "line 1: agnets: There is no such key. Did you mean agents?"),
         ("agents:\n- name: a\n  access:\n    plases: []", "line 4: agents.access.plases: There"),
         ("agents:\n- name: a\n  max_turns: many", "line 3: agents.max_turns: Give a whole number"),
@@ -110,7 +119,10 @@ def test_yaml_has_no_traps(team):
           - &base
             name: helper
             description: no
-            model: 1.10
+            model: 1.10 #newest
+            instructions: Be brief. # A comment.
+            secrets:
+            budgets:
             variables: {AT: 08:00, ON: true, MODE: 0755, DAY: 2026-01-01, EMPTY: }
           - {<<: *base, name: twin, machine: build, runtime: fake, paused: yes}
         rooms:
