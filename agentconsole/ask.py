@@ -27,6 +27,7 @@ class Console:
         if not token.strip():
             raise StartError("Set AGENTCONSOLE_TOKEN to an API token from your profile page.")
         self.url, self.token, self.base, self.patience = url.rstrip("/"), token.strip(), "", 0
+        self.timeout = WAIT_SECONDS + 15
         self.org = self.call("me")["org"]
         self.base, self.patience = f"orgs/{self.org}/", PATIENCE_SECONDS
 
@@ -43,7 +44,7 @@ class Console:
         deadline = time.monotonic() + self.patience
         while True:
             try:
-                with urlopen(request, timeout=WAIT_SECONDS + 15) as response:
+                with urlopen(request, timeout=self.timeout) as response:
                     return json.load(response)
             except HTTPError as error:
                 if error.code not in (502, 503, 504) or time.monotonic() >= deadline:

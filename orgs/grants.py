@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from django.contrib.auth import models as auth
 from django.db.models import Model, Q, QuerySet
 from guardian import shortcuts, utils
+from guardian.ctypes import get_content_type
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from pydantic import Field
 
@@ -104,12 +105,17 @@ def assign(actor: Member, permission: str, row: Model, wanted: Holders, field: s
     for member in members if not permission.startswith("view_") else ():
         if not member.may_act and member.user.email not in before.people:
             raise Invalid(f"{member.user.email} is only a viewer. Change their role first.", field)
-    for table in tables(type(row)):
-        table.filter(content_object=row.pk, permission__codename=permission).delete()
-    for holder in [*(member.user for member in members), *(group.holder for group in groups)]:
-        shortcuts.assign_perm(permission, holder, row)
-    after = listed(type(row), [row.pk])[row.pk, permission]
-    return {"from": before.names, "to": after.names} if before.names != after.names else None
+    after = Holders(people=sorted(emails), groups=sorted(set(wanted.groups)))
+    if set(before.names) == set(after.names):
+        return None
+    stored = auth.Permission.objects.get(content_type=get_content_type(row), codename=permission)
+    given = {"content_object": row, "permission": stored}
+    to_people, to_groups = tables(type(row))
+    for table in (to_people, to_groups) if before.names else ():
+        table.filter(**given).delete()
+    to_people.bulk_create(to_people.model(user=member.user, **given) for member in members)
+    to_groups.bulk_create(to_groups.model(group_id=group.holder_id, **given) for group in groups)
+    return {"from": before.names, "to": after.names}
 
 
 def held_by_agent(agent_id: str, model: type[Model], *permissions: str) -> Q:

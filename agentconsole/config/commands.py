@@ -16,6 +16,7 @@ from agentconsole.data import DATABASE_FILE, StartError
 from core.errors import Refusal
 
 DEFAULT_ORG = "default"
+TIMEOUT_SECONDS = 30 * 60
 
 
 def server(org: str | None) -> Console | None:
@@ -27,6 +28,7 @@ def server(org: str | None) -> Console | None:
     if org and org != console.org:
         raise StartError(f"AGENTCONSOLE_TOKEN is for the organisation {console.org}, not {org}.")
     console.patience = 0  # A second try could lose the secrets that the first one made.
+    console.timeout = TIMEOUT_SECONDS  # So would giving up on a large file, which goes on.
     return console
 
 

@@ -111,14 +111,17 @@ class Pass:
         values = dict(given) if is_new else differing(model, given, before)
         found = secrets.values_of(sources, self.environment)
         applying.given, applying.awaited = given, [name for name in sources if name not in found]
-        last_audited = self.last_audited()
-        awaited = set() if is_new else set(secrets.awaited(self.member.org, section, row))
+        named = set(before.get("secrets", ()))
+        awaited = set(secrets.awaited(self.member.org, section, row)) if named else set()
         wanted = set(sources) if applying.exact and "secrets" in before else awaited | set(sources)
-        if is_new or values or found or wanted - set(before.get("secrets", ())) or awaited - wanted:
+        if is_saved := is_new or values or found or wanted - named or awaited - wanted:
+            last_audited = None if is_new else self.last_audited()
             row = section.save(applying, row, values | ({"secrets": found} if found else {}))
         self.rows[path] = row
-        if "secrets" in model.model_fields:
-            self.await_secrets(section, path, wanted)
+        if wanted or awaited:
+            self.await_secrets(section, path, wanted, awaited)
+        if not is_saved:
+            return
         old = {} if is_new else exporting.brief_entry(section, before)
         new = exporting.brief_entry(section, exporting.shown(self.member, section, row))
         if old == new and last_audited != self.last_audited():
@@ -132,12 +135,14 @@ class Pass:
         """A new value for a secret, or for a key that is only written, shows nowhere else."""
         return AuditEntry.objects.order_by("pk").values_list("pk", flat=True).last()
 
-    def await_secrets(self, section: Section[Any], path: Path, named: set[str]) -> None:
+    def await_secrets(
+        self, section: Section[Any], path: Path, named: set[str], awaited: set[str]
+    ) -> None:
         org, row = self.member.org, self.rows[path]
         stored = section.show(self.member, row).get("secrets")
         if stored is None:
             return
-        if (missing := named - set(stored)) != set(secrets.awaited(org, section, row)):
+        if (missing := named - set(stored)) != awaited:
             secrets.note_awaited(org, section, row, missing)
         for name in sorted(missing):
             self.applying.notes.append(
@@ -163,29 +168,38 @@ class Pass:
         with self.at((*path, part.key)):
             before = part.show(self.member, row)
         if isinstance(part, ListPart):
-            self.items(part, (*path, part.key), given, before)
+            is_saved = self.items(part, (*path, part.key), given, before)
         else:
             with self.at((*path, part.key)):
-                self.value(part, model, row, given, before)
+                is_saved = self.value(part, model, row, given, before)
+        if not (is_saved or is_new):
+            return
         with self.at((*path, part.key)):
             after = part.show(self.member, row)
         old, new = (exporting.brief_part(model, part.key, side) for side in (before, after))
         self.note(path, {} if is_new else old, new)
 
-    def value(self, part: Part[Any], model: Any, row: Any, given: Any, before: Any) -> None:
+    def value(self, part: Part[Any], model: Any, row: Any, given: Any, before: Any) -> bool:
+        """Whether anything differed, as with `items`."""
         if catalogue.is_body(part.shape):
             given = (catalogue.defaults_of(part.shape) if self.applying.exact else {}) | given
             self.applying.given = given
-            if values := differing(part.shape, given, before):
-                part.save(self.applying, row, values)
-        elif len({repr(exporting.brief_part(model, part.key, v)) for v in (given, before)}) > 1:
+            given = differing(part.shape, given, before)
+            differs = bool(given)
+        else:
+            old, new = (exporting.brief_part(model, part.key, side) for side in (before, given))
+            differs = repr(old) != repr(new)
+        if differs:
             part.save(self.applying, row, given)
+        return differs
 
-    def items(self, part: ListPart[Any], path: Path, given: list[Values], before: Any) -> None:
+    def items(self, part: ListPart[Any], path: Path, given: list[Values], before: Any) -> bool:
         row = self.rows[path[:-1]]
         present = {identity_of(item, part.identity, fold=False): item for item in before}
         wanted = [identity_of(item, part.identity, fold=False) for item in given]
-        for identity in present.keys() - set(wanted) if self.applying.exact else ():
+        unwanted = present.keys() - set(wanted) if self.applying.exact else set()
+        differs = bool(unwanted)
+        for identity in unwanted:
             with self.at(path):
                 part.remove(self.applying, row, present[identity])
         for number, (identity, item) in enumerate(zip(wanted, given, strict=True)):
@@ -194,7 +208,8 @@ class Pass:
                 item = (catalogue.defaults_of(part.entry) if self.applying.exact else {}) | item
                 values = differing(part.entry, item, present[identity])
             if values:
-                self.applying.given = item
+                self.applying.given, differs = item, True
                 with self.at((*path, number)):
                     named = {key: item[key] for key in part.identity if key in item}
                     part.save(self.applying, row, named | values)
+        return differs
