@@ -97,7 +97,7 @@ class Member(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = MemberQuerySet.as_manager()
-    # Set only on the stand-in for whoever holds the data folder. See agentconsole/config/operator.py.
+    # Set only on the stand-in for whoever holds the data folder. See config/operator.py.
     is_operator = False
 
     class Meta:

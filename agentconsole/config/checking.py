@@ -67,7 +67,8 @@ def validated(file: File) -> BaseModel:
             return catalogue.file_model().model_validate(file.root.plain())
         except ValidationError as error:
             problems = error.errors(include_url=False)
-        if not sum(take_as_empty(file, each) or take_as_text(file, each) for each in problems):
+        readings = (take_as_empty, take_as_text, take_in_lower_case)
+        if not sum(any(take(file, each) for take in readings) for each in problems):
             problems.sort(key=lambda problem: file.root.find(problem["loc"])[1])
             refuse(list(dict.fromkeys(file.say(p["loc"], cause_of(p)) for p in problems)))
 
@@ -89,6 +90,22 @@ def take_as_text(file: File, problem: Any) -> bool:
         return False
     node.value = node.spelling
     return True
+
+
+def take_in_lower_case(file: File, problem: Any) -> bool:
+    """`Kind: Public`. A name or a text keeps its case."""
+    path = problem["loc"]
+    if problem["type"] == "extra_forbidden":
+        node, key = file.root.find(path[:-1])[0], path[-1].strip().lower()
+        if key not in keys_at(path[:-1]) or key in node.value or path[-1] not in node.value:
+            return False
+        node.value[key], node.key_lines[key] = node.value.pop(path[-1]), node.key_lines[path[-1]]
+        return True
+    node = file.root.find(path)[0]
+    if problem["type"] != "literal_error" or not isinstance(word := node.value, str):
+        return False
+    node.value = word.strip().lower()
+    return bool(node.value != word)
 
 
 def cause_of(problem: Any) -> str:

@@ -209,6 +209,11 @@ def variables_in(data: Any) -> set[str]:
         return {name for item in data for name in variables_in(item)}
     if not isinstance(data, dict):
         return set()
-    secrets = data["secrets"].values() if isinstance(data.get("secrets"), dict) else ()
-    own = {str(each["env"]) for each in secrets if isinstance(each, dict) and "env" in each}
+    given = by_lower_key(data).get("secrets")
+    sources = map(by_lower_key, given.values() if isinstance(given, dict) else ())
+    own = {str(each["env"]) for each in sources if "env" in each}
     return own | variables_in(list(data.values()))
+
+
+def by_lower_key(data: Any) -> dict[str, Any]:
+    return {key.strip().lower(): data[key] for key in data} if isinstance(data, dict) else {}

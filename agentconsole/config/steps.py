@@ -156,7 +156,11 @@ class Pass:
         if part.key in entry:
             given = entry[part.key]
         elif isinstance(part, Part) and part.first and is_new:
-            given = part.first(self.member)
+            if not (given := part.first(self.member)):
+                self.applying.notes.append(
+                    f"The {self.names[path]} has no {part.key}, since there is no owner yet. "
+                    "Name them in the file, and apply it again."
+                )
         elif self.applying.exact and not is_new:
             given = catalogue.defaults_of(model)[part.key]
             if given is None:

@@ -1,6 +1,7 @@
 """What `apply` does, what it refuses, and how it says so."""
 
 import codecs
+from functools import partial
 
 import pytest
 import yaml
@@ -181,6 +182,8 @@ def test_a_secret_is_awaited_then_set_and_never_shown(team):
     text = "agents:\n- name: helper\n  "
     notes = apply(team.editor, text + named).notes
     assert notes == ["The secret KEY of agent helper is still to be set."]
+    tab = partial(team.browser(team.editor).get, "/o/default/agents/helper/secrets")
+    assert "still to be set: KEY." in tab().text
     for value in ("the-first-value", "the-second-value"):
         outcome = apply(team.editor, text + given, environment={"MINE": value})
         assert (len(outcome.changes), outcome.notes) == (1, [])
@@ -188,6 +191,7 @@ def test_a_secret_is_awaited_then_set_and_never_shown(team):
     assert apply(team.editor, text + given, environment={"MINE": value}).changes == []
     assert apply(team.editor, text + named, exact=True).changes == []
     assert secrets.unseal(helper().sealed_secrets) == {"KEY": value}
+    assert "still to be set" not in tab().text
 
 
 def test_the_servers_own_environment_is_never_read(team, monkeypatch):
@@ -242,6 +246,22 @@ def test_the_command_line_uses_anyones_machine_and_leaves_new_agents_to_the_owne
     agent = Agent.objects.get(name="new")
     assert (list(agent.editors()), agent.placed_by) == ([team.owner.user], team.member.user)
     assert AuditEntry.objects.get(action="agent.created", target="new").actor == "command line"
+
+
+def test_a_room_that_nobody_could_see_is_pointed_out(team):
+    [note] = apply_as_operator("fresh", "rooms: [{name: ops}]").notes
+    assert note.startswith("The room ops has no members")
+
+
+def test_keys_and_keywords_may_be_in_any_case(team):
+    text = """
+        Rooms: [{Name: Ops, KIND: Public}]
+        Agents: [{name: helper, Secrets: {Key: {Env: MINE}}}]
+        """
+    assert reading.variables_in(reading.parse(text).plain()) == {"MINE"}
+    room, agent = apply(team.owner, text, environment={"MINE": "a-dummy-value"}).changes
+    assert (room.diff[:2], agent.diff) == (["+name: Ops", "+kind: public"], ["+secrets: [Key]"])
+    assert "Did you mean name?" in refusal(team.owner, "rooms: [{name: a, Name: b}]")
 
 
 def test_the_page_applies_only_what_it_has_previewed(team):

@@ -1,5 +1,6 @@
 """People, groups, and the organisation's own settings."""
 
+import shlex
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, create_model
@@ -58,7 +59,9 @@ def whoever_applies(member: Member) -> list[str]:
 def save_person(applying: Applying, person: Member | None, values: Values) -> Member:
     actor, email, role = applying.member, applying.given["email"], values.get("role", Role.MEMBER)
     if person is None:
-        applying.notes.append(f"{email} is new here, and needs a sign-in link or a provider.")
+        command = shlex.join(["agentconsole", "add-user", email, "--org", actor.org.slug])
+        how = f" For a link, run: {command}" if actor.is_operator else ""
+        applying.notes.append(f"{email} is new here, and needs a sign-in link or a provider.{how}")
         return (
             admit(actor, email, role)
             if actor.is_operator
