@@ -71,6 +71,13 @@ def test_a_question_is_answered_from_the_pages_for_outsiders_and_thanks_wake_nob
     assert work.fakes["telegram"].exists(work.group, asked)
 
 
+@pytest.mark.parametrize("text", ["Site is down", "I want a human", "You charged me twice"])
+def test_a_terse_complaint_passes_both_gates(work, text):
+    gates = work.owner.get("gates")["items"]
+    outcomes = {work.owner.post(f"gates/{gate['id']}/try", text=text)["outcome"] for gate in gates}
+    assert outcomes == {"let through", "support replies"}
+
+
 def test_a_refund_is_escalated_decided_by_a_person_and_held_until_it_is_confirmed(work):
     telegram, slack = work.fakes["telegram"], work.fakes["slack"]
     case = "Needs: a decision on a refund for order 1042."

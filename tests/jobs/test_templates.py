@@ -142,6 +142,7 @@ def test_nothing_is_overwritten_and_nothing_is_left_half_made(team, api, name):
     assert [(a.name, a.instructions) for a in Agent.objects.all()] == [("helper", "")]
     assert webhooks.access(team.owner, "alerts").agent == team.agent
     assert not Library.objects.exists()
+    assert refused.status_code == 422 or "Nothing was made" in refused.json()["detail"]
 
 
 def test_bad_answers_name_their_input_and_cause(api):

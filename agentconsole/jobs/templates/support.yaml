@@ -134,7 +134,8 @@ gates:
     acts: true
     rules:
       # Low, since an unanswered customer costs more than a turn that ends in silence.
-      - when: [{judgement: <<name>>-needs-reply, label: "yes", threshold: 0.2}]
+      # By wording alone, a complaint of three words can score under 0.1.
+      - when: [{judgement: <<name>>-needs-reply, label: "yes", threshold: 0.05}]
         agent: <<name>>
 
 holds:

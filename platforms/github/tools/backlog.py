@@ -48,7 +48,8 @@ def find(transcript: Transcript, turn: Turn, arguments: Find) -> Callable[[], st
 
 def search(wanted: Find, client: "Client", chat: str) -> str:
     """Not by GitHub's search, which lags behind new issues and lets a query name any repository."""
-    words, lines = wanted.query.casefold().split(), []
+    words = wanted.query.casefold().split()
+    lines: list[str] = []
     listed = client.pages(chat, "/issues", most=MAX_SEARCHED + 1, state=wanted.state)
     for issue in islice(listed, MAX_SEARCHED):
         text = f"{issue['title']}\n{issue['body'] or ''}".casefold()
