@@ -8,13 +8,23 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.views.decorators.http import require_http_methods
 
-from core.errors import Conflict, Crash, Forbidden, Invalid, NotFound, Refusal, TooLarge
+from core.errors import (
+    Conflict,
+    Crash,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Refusal,
+    TooLarge,
+    Unavailable,
+)
 
 form_view = require_http_methods(["GET", "POST"])
 
@@ -139,6 +149,8 @@ def crashed(request: HttpRequest) -> HttpResponse:
 
 class RefusalMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OperationalError) and "is locked" in str(error):
+            error = Unavailable("The database is busy with a long change. Try again shortly.")
         return refuse(request, error) if isinstance(error, Refusal) else None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:

@@ -55,3 +55,11 @@ def test_an_urgent_writer_does_not_join_the_queue(connect):
             connect().cursor().execute(WRITE)
         with base.urgently():
             assert connect().cursor().execute(WRITE).rowcount == 1
+
+
+def test_a_request_that_waits_in_vain_is_told_to_try_again(team, monkeypatch):
+    api = team.api(team.owner)
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 0)
+    with base._gate:
+        answer = api("POST", "machines", {"name": "late"})
+    assert answer.status_code == 503 and "Try again" in answer.json()["detail"]
