@@ -8,6 +8,7 @@ from platforms.contract import Chat, Person
 from platforms.github.happenings import Issue, Pull
 
 Json = dict[str, Any]
+CLOCK_SECONDS = 300  # By which ours may differ from GitHub's.
 
 # GitHub's stand-in for an account that was deleted. Nobody can link this id.
 GHOST = Person("0", "ghost")

@@ -11,7 +11,6 @@ from platforms.github.lists import PAGE_SIZE
 
 WORKING = "eyes"
 MAX_SEARCHED = 1000
-CLOCK_SECONDS = 300  # By which ours may differ from GitHub's.
 PATHS = {messages.OPENING: "/issues", messages.INLINE: "/pulls/comments", "": "/issues/comments"}
 
 
@@ -56,7 +55,7 @@ def post(client: Client, target: Target, content: Text | Card, mark: str) -> Pos
 
 
 def find(client: Client, target: Target, mark: str, since: float) -> Posted | None:
-    number, after = number_of(target), shapes.iso(since - CLOCK_SECONDS)
+    number, after = number_of(target), shapes.iso(since - shapes.CLOCK_SECONDS)
     lists: list[tuple[str, str, dict[str, Any]]] = [("", f"/issues/{number}/comments", {})]
     if not number:
         lists = [(f"{messages.OPENING}-", "/issues", {"state": "all"})]

@@ -10,7 +10,6 @@ from pydantic import Field
 from core.errors import Invalid
 from platforms import voice
 from platforms.github import shapes, wording
-from platforms.github.threads import CLOCK_SECONDS
 from platforms.github.tools import reach, reads, texts, writes
 from platforms.github.tools.issues import MAX_TEXT_CHARS, InRepository, Label
 from platforms.github.tools.writes import Kind, Write
@@ -71,7 +70,8 @@ def begin(transcript: Transcript, turn: Turn, arguments: Open) -> Call:
 
 
 def open_issue(write: Write) -> str:
-    wanted, since = write.wanted, shapes.iso(write.call.created_at.timestamp() - CLOCK_SECONDS)
+    wanted = write.wanted
+    since = shapes.iso(write.call.created_at.timestamp() - shapes.CLOCK_SECONDS)
     text = voice.as_agent(write.chat, write.session.agent, wanted["body"]).markdown
     fields = {"title": wording.one_line(wanted["title"]), "body": texts.body(write, text)}
     issue = write.find_marked("/issues", state="all", since=since)
