@@ -16,6 +16,7 @@ SOURCES = {
     "mcp_server": ("mcp", "mcp-servers", "Add an MCP server"),
     "group": ("members", "groups", "Add a group"),
 }
+MEMBERS_SOURCES = {"place": ("place", "new-room", "Add a room")}
 
 
 class TemplateForm(Form):
@@ -61,4 +62,5 @@ class TemplateForm(Form):
 
     def own_fields(self) -> list[tuple[forms.BoundField, tuple[str, str, str] | None]]:
         own = self.asking.template.own_inputs
-        return [(self[name], SOURCES.get(wanted.kind)) for name, wanted in own.items()]
+        sources = SOURCES | ({} if self.asking.member.is_admin else MEMBERS_SOURCES)
+        return [(self[name], sources.get(wanted.kind)) for name, wanted in own.items()]
