@@ -2,6 +2,7 @@
 
 import secrets
 import signal
+from datetime import timedelta
 
 import pytest
 from hypothesis import settings
@@ -16,9 +17,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
-def team(transactional_db):
+def team(transactional_db, monkeypatch):
     from tests.team import Team
 
+    # Its machines beat only when a test says so, and must not go offline because that test is slow.
+    for module in ("agents.models", "sessions.tasks"):
+        monkeypatch.setattr(f"{module}.PRESENCE", timedelta(seconds=200))
     return Team()
 
 
