@@ -19,6 +19,8 @@ import computers.api
 import knowledge.library.api
 import knowledge.memory.api
 import orgs.api
+import plans.api
+import plans.runs.api
 import platforms.rooms.api
 import sessions.api
 import sessions.skills.api
@@ -101,6 +103,8 @@ for app in (
     triggers.actions.api,
     triggers.responsibilities.api,
     triggers.meetings.api,
+    plans.api,
+    plans.runs.api,
     config_api,
     jobs_api,
     agent_access,

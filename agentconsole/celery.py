@@ -14,6 +14,7 @@ from approvals import tasks as approval_tasks
 from computers import upkeep
 from knowledge import tasks as index_tasks
 from knowledge.memory import tasks as memory_tasks
+from plans.runs import tasks as plan_tasks
 from platforms import support
 from platforms import tasks as platform_tasks
 from platforms.cards import tasks as card_tasks
@@ -79,6 +80,7 @@ app.conf.update(
             *action_tasks.PERIODIC,
             *responsibility_tasks.PERIODIC,
             *meeting_tasks.PERIODIC,
+            *plan_tasks.PERIODIC,
         )
     },
 )

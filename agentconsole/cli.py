@@ -11,6 +11,7 @@ import typer
 
 from agentconsole import judge_cli, memory_cli, skills_cli
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
+from plans.terminal import cli as plan_cli
 
 app = typer.Typer(
     help="A console for your team's coding agents.",
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(skills_cli.app, name="skills")
 app.add_typer(memory_cli.app, name="memory")
+app.add_typer(plan_cli.app, name="plan")
 app.command()(judge_cli.judge)
 
 Data = Annotated[

@@ -77,6 +77,8 @@ INSTALLED_APPS = [
     "triggers.actions",
     "triggers.responsibilities",
     "triggers.meetings",
+    "plans",
+    "plans.runs",
     "agentconsole.config",
     "agentconsole.jobs",
 ]

@@ -52,6 +52,8 @@ console: list[URLPattern | URLResolver] = [
     path("", include("triggers.actions.urls")),
     path("", include("triggers.responsibilities.urls")),
     path("", include("triggers.meetings.urls")),
+    path("", include("plans.urls")),
+    path("", include("plans.runs.urls")),
     path("", include("agentconsole.config.urls")),
     path("", include("agentconsole.jobs.urls")),
 ]

@@ -25,6 +25,7 @@ from tests.agentconsole import config_scene, jobs_scene
 from tests.computers.conftest import Kiosk
 from tests.knowledge.library_scene import fill_library
 from tests.knowledge.memory_scene import fill_memory
+from tests.plans import plans_scene, runs_scene
 from tests.platforms import repository_triggers_scene
 from tests.skills.scene import shelve_skills
 from tests.team import Reporter, last_turn, woken
@@ -56,6 +57,8 @@ SCENES = (
     meetings_scene,
     config_scene,
     jobs_scene,
+    plans_scene,
+    runs_scene,
 )
 
 

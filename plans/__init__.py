@@ -1,0 +1,1 @@
+"""Trees of Markdown, taken to shipped work group by group."""

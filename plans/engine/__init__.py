@@ -1,0 +1,1 @@
+"""Reading, ordering, analysing and slicing a plan. It needs no Django and no server."""

@@ -1,0 +1,1 @@
+"""A plan's groups, executed by an agent on a machine."""

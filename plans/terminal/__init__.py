@@ -1,0 +1,1 @@
+"""`agentconsole plan`."""

@@ -1,0 +1,2 @@
+def fill(team, private, values):
+    return {}
