@@ -1,0 +1,1 @@
+"""A tiny expense tracker."""

@@ -1,0 +1,5 @@
+"""Amounts are whole cents, so that sums are exact."""
+
+
+def show(cents):
+    return f"{cents / 100:,.2f}"

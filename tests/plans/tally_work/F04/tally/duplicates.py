@@ -1,0 +1,2 @@
+def drop(entries):
+    return list(dict.fromkeys(entries))
