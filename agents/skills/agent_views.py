@@ -8,8 +8,8 @@ from django.views.decorators.http import require_GET, require_POST
 from agents import agents
 from agents.agent_views import access_managed
 from agents.models import Agent
-from agents.skills import enabling, forms, kits
-from agents.skills.libraries import access_library
+from agents.skills import bundled, enabling, forms, kits
+from agents.skills.libraries import access_library, access_or_add_bundled
 from agents.skills.models import Library
 from core.errors import get_or_refuse
 from core.pages import done, form_view, page, stay
@@ -26,6 +26,7 @@ def tab_page(request: HttpRequest, member: Member, agent: Agent, **context: Any)
     ]
     kit = kits.load(agent.skill_kit)
     context |= {"rows": rows, "table": kit.table, "clashes": enabling.clashes(agent)}
+    context["offers_bundled"] = bundled.is_on_offer(member.org_id)
     return page(request, "skills/agent.html", agent=agent, manages=True, **context)
 
 
@@ -46,6 +47,14 @@ def choose(request: HttpRequest, member: Member, name: str, library: str) -> Htt
     agent, chosen = access_managed(member, name), access_library(member, library)
     form = forms.enabling_form(request, chosen, chosen.enabled.filter(agent=agent).first())
     return form.submit(save) or tab_page(request, member, agent, form=form, chosen=chosen)
+
+
+@member_view
+@require_POST
+def enable_bundled(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    agent = access_managed(member, name)
+    enabling.enable(member, agent, access_or_add_bundled(member), [], every_skill=True)
+    return stay(f"{agent.name} has the bundled skills from its next turn.")
 
 
 @member_view

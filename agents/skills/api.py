@@ -6,6 +6,7 @@ from ninja.files import UploadedFile
 from agents import agents
 from agents.agent_views import access_managed
 from agents.skills import (
+    bundled,
     checks,
     diffs,
     enabling,
@@ -260,7 +261,14 @@ def agent_skills(request: ApiRequest, name: str) -> s.AgentSkills:
 
 @router.put("agents/{name}/skills/{library}", response=s.AgentSkills)
 def enable_skills(request: ApiRequest, name: str, library: str, body: s.Enabling) -> s.AgentSkills:
-    agent, chosen = access_managed(request.auth, name), access_library(request.auth, library)
+    """The library `agentconsole` has the bundled skills, and need not be added first."""
+    agent = access_managed(request.auth, name)
+    if library == bundled.NAME and not Library.objects.visible_to(request.auth).filter(
+        name=library
+    ):
+        chosen = libraries.access_or_add_bundled(request.auth)
+    else:
+        chosen = access_library(request.auth, library)
     enabling.enable(request.auth, agent, chosen, body.skills, every_skill=body.every_skill)
     return agent_skills(request, name)
 

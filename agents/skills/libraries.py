@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents import machines, named, placement, repositories
 from agents.models import Machine, Repository
-from agents.skills import kits, sync
+from agents.skills import bundled, kits, sync
 from agents.skills.models import EDIT, SEE, Library
 from core.errors import Invalid, get_or_refuse
 from orgs import audit, grants, hints, secrets
@@ -49,7 +49,23 @@ def create_library(member: Member, values: dict[str, Any]) -> Library:
         raise Invalid("Give a repository's name or URL.", "repository")
     if kind == Library.Kind.GIT and not values.get("machine"):
         values["machine"] = default_machine(member).name
-    return store(member, library, values)
+    store(member, library, values)
+    if kind == Library.Kind.BUNDLED:
+        bundled.publish(library)
+    return library
+
+
+@transaction.atomic
+def access_or_add_bundled(member: Member) -> Library:
+    """Every agent may come to rely on it, so it is the admins' and not its first user's."""
+    if not bundled.is_on_offer(member.org_id):
+        visible = Library.objects.visible_to(member).filter(kind=Library.Kind.BUNDLED)
+        return access_library(member, found.name if (found := visible.first()) else "")
+    is_taken = Library.objects.filter(org=member.org_id, name__iexact=bundled.NAME, removed_at=None)
+    name = f"{bundled.NAME}-bundled" if is_taken else bundled.NAME
+    library = Library(org=member.org, kind=Library.Kind.BUNDLED)
+    bundled.publish(store(member, library, {"name": name, "see": Holders(groups=[Group.EVERYONE])}))
+    return library
 
 
 def default_machine(member: Member) -> Machine:

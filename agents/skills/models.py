@@ -39,6 +39,7 @@ class Library(Named):
         GIT = "git", "A Git repository"
         ARCHIVE = "archive", "An uploaded archive"
         CONSOLE = "console", "Written here"
+        BUNDLED = "bundled", "Comes with agentconsole"
 
     class Step(models.TextChoices):
         QUEUED = "queued", "Waiting to sync"

@@ -32,7 +32,7 @@ class LibraryChange(LibraryFields):
 
 class NewLibrary(LibraryChange):
     name: str
-    kind: Literal["git", "archive", "console"] | None = Field(
+    kind: Literal["git", "archive", "console", "bundled"] | None = Field(
         None, description="By default `git` with a repository, and else `console`."
     )
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from celery import shared_task
 from django.utils import timezone
 
-from agents.skills import checks, sync
+from agents.skills import bundled, checks, sync
 from agents.skills.models import Enabled, Library
 
 AUDIT_EVERY = timedelta(weeks=1)
@@ -17,6 +17,7 @@ def sync_due() -> None:
 @shared_task
 def audit_due() -> None:
     """Weekly, and when one of a library's agents has been removed."""
+    bundled.update_all()
     stale = Library.objects.filter(removed_at=None, audited_at__lt=timezone.now() - AUDIT_EVERY)
     orphaned = Enabled.objects.filter(agent__removed_at__isnull=False)
     left = list(Library.objects.filter(pk__in=orphaned.values("library")))

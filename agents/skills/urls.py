@@ -22,6 +22,7 @@ urlpatterns = [
     path("skills/<name>/versions/<int:which>", content_views.version, name="library-version"),
     path("skills/<name>/versions/<int:which>/files", content_views.download, name="library-files"),
     path("agents/<name>/skills", agent_views.overview, name="agent-skills"),
+    path("agents/<name>/bundled-skills", agent_views.enable_bundled, name="agent-bundled-skills"),
     path("agents/<name>/skills/<library>", agent_views.choose, name="agent-library"),
     path("agents/<name>/skills/<library>/disable", agent_views.disable, name="agent-library-off"),
 ]

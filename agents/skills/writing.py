@@ -22,6 +22,7 @@ def check_kind(member: Member, library: Library, kind: Library.Kind) -> None:
     named.check_manages(member, library)
     if library.kind != kind:
         way = {"git": "a commit", "archive": "an upload", "console": "editing its files"}
+        way["bundled"] = "upgrading agentconsole"
         raise Conflict(f"{library.name} is changed by {way[library.kind]}.")
 
 

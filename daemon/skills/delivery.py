@@ -7,7 +7,7 @@ from pathlib import Path
 
 from daemon import files, wire
 from daemon.runtimes.base import SKILL_FOLDERS, Runtime
-from daemon.skills import bundles
+from daemon.skills import bundles, command
 from daemon.transfers import Download
 from daemon.workspace import BUNDLE_CACHE, SKILL_LINKS, Workspace
 
@@ -37,6 +37,8 @@ def _remember(workspace: Workspace, wanted: list[str]) -> None:
 def _link_all(workspace: Workspace, spec: wire.SessionSpec, runtime: Runtime) -> None:
     skills = workspace.skill_folders(spec)
     _link(workspace, SKILL_LINKS, skills)
+    if command.is_wanted(spec):
+        command.install(workspace)
     for folder in SKILL_FOLDERS:
         # A folder that is shared as a login is the owner's own.
         if not any(map(Path(folder).is_relative_to, runtime.login_files)):
