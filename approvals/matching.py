@@ -14,7 +14,9 @@ ALLOW, ASK, DENY = Rule.Effect.ALLOW, Rule.Effect.ASK, Rule.Effect.DENY
 COMMAND, READ, EDIT, TOOL, *_ = Rule.Subject
 # No rule has this subject: each tool of an MCP server is set on the agent's Tools tab.
 MCP = "mcp"
-GATEWAY_SUBJECTS = {*Rule.Subject.values, MCP} - {COMMAND, READ, EDIT, TOOL}
+# Nor this one: what a run of a plan asks is always put to a person.
+PLAN = "plan"
+GATEWAY_SUBJECTS = {*Rule.Subject.values, MCP, PLAN} - {COMMAND, READ, EDIT, TOOL}
 PATH_SUBJECTS = {"read": READ, "search": READ, "edit": EDIT, "delete": EDIT, "move": EDIT}
 # Editing these could make Git or a runtime run something that nobody was asked about.
 GUARDED = {".git", ".claude", ".codex", ".gemini", ".opencode", ".mcp.json"}
@@ -160,7 +162,7 @@ def suggest(operation: Operation, rules: Sequence[Rule]) -> list[Rule]:
     subject, targets = subject_and_targets(operation)
     allowing = [rule for rule in rules if rule.effect == ALLOW]
     needed = [t for t in dict.fromkeys(targets) if not why_allowed(subject, t, allowing, operation)]
-    if len(needed) > MAX_SUGGESTIONS or not all(needed):
+    if subject == PLAN or len(needed) > MAX_SUGGESTIONS or not all(needed):
         return []
     # In a rule these would stand for more than what is on the card.
     if any(re.search(r"[*$\n]", word) for target in needed for word in target):

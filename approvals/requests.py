@@ -81,6 +81,8 @@ def fingerprint(operation: wire.Operation, call: Call | None = None) -> str:
     if call and operation.tool_kind == matching.MCP:
         # A name can pass to another server, and a tool can be taken away and given again.
         return secrets.digest(json.dumps([call.arguments["recipient"], call.arguments["grant"]]))
+    if call and operation.tool_kind == matching.PLAN:
+        return secrets.digest(call.pk)  # Each is decided anew, even one in the same words.
     what = operation.command or matching.tool_name(operation)
     # A command's other arguments can move it to another folder, or out of a sandbox.
     is_command = operation.command or operation.tool_kind in ("execute", "request")

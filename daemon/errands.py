@@ -1,6 +1,6 @@
 """Work that a gateway tool needs from this machine, while its agent waits for the call."""
 
-from daemon import checking, shell, wire
+from daemon import checking, shell, trials, wire
 from daemon.bench import Bench
 from daemon.errors import Failed, as_failure
 from daemon.git import clones, commits
@@ -50,6 +50,14 @@ async def examine(
         text = clip(session.masker.text(_explain(error, order.type)), wire.MAX_INLINE_CHARS)
         return wire.ErrandEnded(errand=order.id, ok=False, text=text)
     return wire.ErrandEnded(errand=order.id, verdict=verdict)
+
+
+async def try_group(session: Session, errand: wire.Errand, task: wire.TryGroup) -> wire.ErrandEnded:
+    try:
+        return await trials.run(session, errand, task)
+    except Exception as error:
+        text = clip(session.masker.text(_explain(error, task.type)), wire.MAX_INLINE_CHARS)
+        return wire.ErrandEnded(errand=errand.id, ok=False, text=text)
 
 
 def _explain(error: Exception, kind: str) -> str:

@@ -144,7 +144,7 @@ class Link:
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,
             turns=listener.turns(),
-            abilities=[wire.REVISIONS, wire.READ_ONLY, wire.COMMIT_FILE, wire.CHECKS],
+            abilities=[wire.REVISIONS, wire.READ_ONLY, wire.COMMIT_FILE, wire.CHECKS, wire.PLANS],
         )
         # A server that has closed already may have said why.
         with contextlib.suppress(ConnectionClosed):

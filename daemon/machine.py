@@ -96,6 +96,11 @@ class Machine:
                 self.link.send(wire.Received(id=message.id))
             case wire.ForgetSession() if not self._stopping:
                 self.start_chore(self._forget(message))
+            case wire.CancelErrand():
+                session = self.sessions.get(message.session)
+                if session and (errand := session.errands.get(message.errand)):
+                    errand.cancel()
+                self.link.send(wire.Received(id=message.id))
             case wire.Errand() | wire.Examination() if not self._stopping:
                 self._start_errand(message)
             case wire.Configure():
@@ -172,6 +177,9 @@ class Machine:
         if isinstance(errand, wire.Examination):
             fetch = functools.partial(download, self.enrolments)
             ended = await errands.examine(session, errand, fetch)
+        elif isinstance(errand.task, wire.TryGroup):
+            session.learn(*secrets_of(errand.repository))
+            ended = await errands.try_group(session, errand, errand.task)
         else:
             session.learn(*secrets_of(errand.repository))
             ended = await errands.run(session, errand, self.limits)

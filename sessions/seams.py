@@ -1,6 +1,6 @@
 """Where upper layers plug in. Each seam maps a name to functions, filled when an app loads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -117,7 +117,7 @@ class Demander:
 class ErrandSender:
     """For errands that belong to no call."""
 
-    owed: Callable[["Machine"], list["wire.Examination"]]
+    owed: Callable[["Machine"], Sequence["wire.Errand | wire.Examination"]]
     ended: Callable[[str, "wire.ErrandEnded"], None]  # With the machine's id.
 
 

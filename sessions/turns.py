@@ -278,7 +278,9 @@ def start(transcript: Transcript, turn: Turn) -> None:
     transcript.add(turn.number, "turn_start", {"agent": transcript.session.agent.name})
 
 
-def command(machine_id: str, message: wire.CancelTurn | wire.Decide | wire.ForgetSession) -> None:
+def command(
+    machine_id: str, message: wire.CancelTurn | wire.Decide | wire.ForgetSession | wire.CancelErrand
+) -> None:
     frame = message.model_dump_json()
     Command.objects.create(key=message.id, machine_id=machine_id, frame=frame)
     live.announce(machines.topic(machine_id), {"frames": {message.id: frame}})

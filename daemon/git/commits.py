@@ -72,6 +72,21 @@ async def make(
     return wire.ErrandEnded(errand=errand.id, text=text, commit=head, diffs=diffs, omitted=omitted)
 
 
+async def keep_all(
+    workspace: Workspace, sandbox: Sandbox, repository: wire.RepositorySpec, message: str
+) -> str:
+    """The head commit once all is committed, even if that is only the one it started from."""
+    name, checkout = _locate(workspace, repository)
+    store = workspace.kept_commits(name)
+    async with snapshot.take(workspace, sandbox, name) as taken:
+        await changes.commit_all(taken, repository, message)
+        if not taken.head:
+            raise Failed("tool", "The repository is still empty.", "Nothing was written to it.")
+        await _keep(taken, taken.head, store, checkout)
+    await changes.refuse_own_folder(functools.partial(git, store), taken.head, checkout)
+    return taken.head
+
+
 async def push(
     workspace: Workspace, sandbox: Sandbox, errand: wire.Errand, task: wire.PushCommit
 ) -> str:

@@ -12,6 +12,8 @@ from daemon.wire.checks import Examine as Examine
 from daemon.wire.checks import KeptScript, Verdict
 from daemon.wire.checks import ScriptRan as ScriptRan
 from daemon.wire.desktops import DesktopSpec, DesktopStatus
+from daemon.wire.plans import Trial
+from daemon.wire.plans import TryGroup as TryGroup
 from daemon.wire.skills import Bundle, SkillOpened
 from daemon.wire.values import MAX_INLINE_CHARS as MAX_INLINE_CHARS
 from daemon.wire.values import Attachment as Attachment
@@ -33,6 +35,8 @@ READ_ONLY = "read_only"
 COMMIT_FILE = "commit_file"
 # It knows `examination`, and runs a turn's `kept_script`.
 CHECKS = "checks"
+# It knows the errand `try_group`, and `cancel_errand`.
+PLANS = "plans"
 
 MAX_FRAME_BYTES = 8 * 1024 * 1024
 MAX_FILE_BYTES = 25 * 1024 * 1024
@@ -211,6 +215,15 @@ class ForgetSession(BaseModel):
     session: Id
 
 
+class CancelErrand(BaseModel):
+    """Resent until `received`. An errand that it cuts off reports nothing."""
+
+    type: Literal["cancel_errand"] = "cancel_errand"
+    id: Id
+    session: Id
+    errand: Id
+
+
 class ShowChanges(BaseModel):
     type: Literal["show_changes"] = "show_changes"
     session: SessionSpec
@@ -332,7 +345,7 @@ class PushCommit(BaseModel):
     branch: Label
 
 
-Task = CheckOut | Commit | CommitFile | PushCommit
+Task = CheckOut | Commit | CommitFile | PushCommit | TryGroup
 
 
 class Errand(BaseModel):
@@ -366,6 +379,7 @@ ToDaemon = (
     | CancelTurn
     | Decide
     | ForgetSession
+    | CancelErrand
     | Request
     | Errand
     | Examination
@@ -531,6 +545,7 @@ class ErrandEnded(BaseModel):
     diffs: list[FileDiff] = []  # The commit against the one that the clone started from.
     omitted: Count = 0  # Files left out of `diffs`.
     verdict: Verdict | None = None  # Of an examination.
+    trial: Trial | None = None  # Of `try_group`.
 
 
 ReportBody = (

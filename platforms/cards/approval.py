@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from approvals import requests, telling
+from approvals import matching, requests, telling
 from approvals.models import Approval
 from core.errors import Forbidden, Invalid, NotFound
 from core.templatetags.ui import exact
@@ -38,12 +38,18 @@ def draw(kind: str, approval_id: str, member: Member, traits: Traits) -> Card | 
         dms.button(kind, approval.pk, Decision.ALLOW_SESSION, "Allow for this session"),
         dms.button(kind, approval.pk, Decision.DENY, "Deny", "danger"),
     )
+    if approval.operation["tool_kind"] == matching.PLAN:
+        label = approval.operation["tool"]
+        buttons = (
+            dms.button(kind, approval.pk, Decision.ALLOW_ONCE, label, "primary"),
+            buttons[-1],
+        )
     note = f"It is denied if nobody decides by {approval.expires_at:%d %b, %H:%M} UTC."
     if not is_whole:
         note = f"This is only its start. To allow it, read all of it in the console. {note}"
     verb = "is still waiting" if kind == telling.REMINDER else "asks"
     title = f"{name} {verb} for approval"
-    return Card(title, facts, literal, note, approval.url, buttons if is_whole else buttons[2:])
+    return Card(title, facts, literal, note, approval.url, buttons if is_whole else buttons[-1:])
 
 
 def spelt_out(operation: dict[str, Any]) -> str:
