@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
+from plans.engine.groups import Profile
 from plans.engine.models import Document, Plan, SizeOf, Story
 from plans.engine.targets import leaves_repository
 
@@ -48,6 +49,19 @@ def story_loads(plan: Plan, size_of: SizeOf) -> dict[str, Load]:
 
 def merged(loads: Iterable[Load]) -> Load:
     return {key: tokens for load in loads for key, tokens in load.items()}
+
+
+def too_large(story: Story, load: Load, profile: Profile) -> str:
+    """Why the story cannot fit a group of its own, or "" if it can."""
+    tokens = sum(load.values())
+    if tokens <= profile.tokens:
+        return ""
+    heaviest = max(load, key=load.__getitem__)
+    cause = "the plan's own text" if heaviest.startswith("plan:") else heaviest
+    return (
+        f"{story.id} alone needs about {tokens:,} tokens, and the {profile.name} budget is "
+        f"{profile.tokens:,}. The largest share is {cause}, with {load[heaviest]:,}."
+    )
 
 
 def _tokens(document: Document) -> int:

@@ -13,10 +13,10 @@ from plans.engine.errors import NoSuchPlan, ParseError, PlanError
 from plans.engine.groups import Group, group_from
 from plans.engine.models import Where
 from plans.engine.parser import LAYOUT, MAX_FILE_BYTES, is_plan_file
+from plans.engine.settings import SETTINGS_FOLDERS, is_settings_file
 from plans.engine.targets import leaves_repository, sizes_from
 
 HARNESS = ".ai-harness"
-SETTINGS_FOLDERS = (".agentteams", ".agents/skills/agentteams-config")
 NOT_SOURCE = (".git", ".venv", "node_modules", "__pycache__", HARNESS)
 
 
@@ -70,8 +70,8 @@ def load_folder(path: Path | str) -> Folder:
         for base in (root, folder):
             for name in SETTINGS_FOLDERS:
                 for file in _walk(base / name, root):
-                    if file.suffix.lower() in (".md", ".json", ".yaml", ".yml", ".toml"):
-                        found[file.relative_to(base).as_posix()] = file
+                    if is_settings_file(relative := file.relative_to(base).as_posix()):
+                        found[relative] = file
         skip = len(folder.parts)
         for entry in folder.iterdir():
             if entry.name.lower() in LAYOUT and not _inside(entry, root):

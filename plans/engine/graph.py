@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from plans.engine.errors import CycleError
 from plans.engine.models import Plan, Problem, Reference, Story, Where
 from plans.engine.ordering import components, in_order, reverse, shortest_path
-from plans.engine.priorities import Priority, prioritize
+from plans.engine.priorities import Priority, downstream, prioritize
 
 MAX_CYCLES = 50  # In each knot of stories. Their number can grow exponentially.
 FILLS = {"P0": "#fecaca", "P1": "#fde68a", "P2": "#f1f5f9"}
@@ -71,7 +71,7 @@ class Graph:
 
     @cached_property
     def priorities(self) -> list[Priority]:
-        return prioritize(self.plan.stories, self.blocks)
+        return prioritize(self.plan.stories, self._downstream)
 
     @cached_property
     def depths(self) -> dict[str, int]:
@@ -108,9 +108,17 @@ class Graph:
                     found.setdefault(source, Edge(source, story, edge.where, edge.kind))
         return [found[name] for name in sorted(found, key=self._ranks.__getitem__)]
 
+    def waits_for(self, story: str, other: str) -> bool:
+        """Directly or not."""
+        return bool(self._downstream[other] >> self._ranks[story] & 1)
+
     def check_acyclic(self) -> None:
         if self.cycles:
             raise CycleError("\n".join(map(str, self.cycles)))
+
+    @cached_property
+    def _downstream(self) -> dict[str, int]:
+        return downstream(self.plan.stories, self.blocks)
 
     @cached_property
     def _ranks(self) -> dict[str, int]:

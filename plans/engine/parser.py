@@ -90,7 +90,7 @@ def _entry(path: str) -> Entry:
     if not len(found) == len(parts) == pattern.count("/"):
         raise ParseError(
             Where(path, 1),
-            f"Name this file like {pattern}, or start its name with _ if it is no part of the plan.",
+            f"Name this file like {pattern}, or start its name with _ to leave it out.",
         )
     name = parts[-1].rpartition(".")[0][found[-1].end() :]
     return Entry(tuple(int(number[1]) for number in found), path, name.strip("-_. "))

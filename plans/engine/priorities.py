@@ -26,10 +26,12 @@ class Priority(NamedTuple):
     risk: tuple[str, ...]
 
 
-def prioritize(stories: dict[str, Story], blocks: Links) -> list[Priority]:
-    """The most urgent first."""
+def downstream(stories: dict[str, Story], blocks: Links) -> dict[str, int]:
+    """Each node's story and all that wait for it, as one bit for each story, in the plan's order.
+
+    A union of two such sets costs a few machine words, where a walk would cost the whole graph.
+    """
     bits = {name: index for index, name in enumerate(stories)}
-    # A set of stories is one integer, so a union costs a few machine words for each edge.
     reach: dict[str, int] = {}
     for members in components(blocks):
         reached = 0
@@ -38,12 +40,17 @@ def prioritize(stories: dict[str, Story], blocks: Links) -> list[Priority]:
             for other in blocks[member]:
                 reached |= reach.get(other, 0)
         reach.update(dict.fromkeys(members, reached))
+    return reach
+
+
+def prioritize(stories: dict[str, Story], reach: dict[str, int]) -> list[Priority]:
+    """The most urgent first."""
     found = [_priority(story, reach[name].bit_count() - 1) for name, story in stories.items()]
     return sorted(found, key=lambda priority: (priority.tier, -priority.blocks))
 
 
 def _priority(story: Story, blocked: int) -> Priority:
-    # What it says of other stories and of its tasks' names is not about itself.
+    # What it says of other stories and of its feature is not about itself.
     own = (line.text for line in story.lines if line.section != "dependencies")
     text = "\n".join([story.title, *own]).lower()
     text = re.sub(r"\]\([^()]*+\)|\*\*feature:.*", "", text)

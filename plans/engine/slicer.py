@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from plans.engine.briefs import group_text
 from plans.engine.errors import OverBudget
-from plans.engine.estimate import Load, story_loads
+from plans.engine.estimate import story_loads, too_large
 from plans.engine.graph import Graph
 from plans.engine.groups import Group, Part, Profile, profile_named
 from plans.engine.models import Command, Document, Plan, SizeOf, Story
@@ -22,10 +22,13 @@ def slice_plan(graph: Graph, budget: str | Profile, size_of: SizeOf) -> list[Gro
     graph.check_acyclic()
     plan = graph.plan
     loads = story_loads(plan, size_of)
-    if faults := [
-        f for name in loads if (f := too_large(plan.stories[name], loads[name], profile))
-    ]:
-        raise OverBudget("\n".join(f"{story.where}: {message}" for story, message in faults))
+    faults = [
+        f"{story.where}: {fault} Split the story or choose a larger budget."
+        for story in plan.stories.values()
+        if (fault := too_large(story, loads[story.id], profile))
+    ]
+    if faults:
+        raise OverBudget("\n".join(faults))
     bins = list(pack(graph, loads, profile))
     homes: dict[str, list[int]] = {}  # The groups that hold each story and each feature.
     for number, (_, full) in enumerate(bins, 1):
@@ -70,19 +73,6 @@ def slice_plan(graph: Graph, budget: str | Profile, size_of: SizeOf) -> list[Gro
         )
         groups.append(replace(group, text=group_text(plan, group)))
     return _in_phases(groups)
-
-
-def too_large(story: Story, load: Load, profile: Profile) -> tuple[Story, str] | None:
-    tokens = sum(load.values())
-    if tokens <= profile.tokens:
-        return None
-    heaviest = max(load, key=load.__getitem__)
-    cause = "the plan's own text" if heaviest.startswith("plan:") else heaviest
-    return story, (
-        f"{story.id} alone needs about {tokens:,} tokens, and the {profile.name} budget is "
-        f"{profile.tokens:,}. The largest share is {cause}, with {load[heaviest]:,}. "
-        "Split the story or choose a larger budget."
-    )
 
 
 def _parts(plan: Plan, stories: list[Story]) -> tuple[Part, ...]:
