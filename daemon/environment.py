@@ -8,6 +8,7 @@ from pathlib import Path
 
 from daemon import borrower, files, wire
 from daemon.errors import Failed
+from daemon.skills import command
 from daemon.wire import skills
 from daemon.workspace import SKILL_LINKS, TOKENS, Workspace
 
@@ -83,6 +84,8 @@ def build(workspace: Workspace, spec: wire.SessionSpec) -> dict[str, str]:
             files.write_file(workspace.root, "home/.gitconfig", "")
     if spec.skills:
         env[skills.VARIABLE] = str(workspace.root / SKILL_LINKS)
+    if command.is_wanted(spec):
+        env["PATH"] = os.pathsep.join([str(workspace.root / command.FOLDER), env["PATH"]])
     return env | {
         "HOME": str(workspace.home),
         "TMPDIR": str(workspace.root / "tmp"),

@@ -18,6 +18,7 @@ from daemon.enrolment import HOW_TO_ENROL, Enrolments, is_loopback
 from daemon.errors import Fatal
 from daemon.log import log
 from daemon.spool import Spool
+from daemon.wire import plan_files
 
 WINDOW_BYTES = 4 * 1024 * 1024
 WELCOME_SECONDS = 20
@@ -144,7 +145,14 @@ class Link:
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,
             turns=listener.turns(),
-            abilities=[wire.REVISIONS, wire.READ_ONLY, wire.COMMIT_FILE, wire.CHECKS, wire.PLANS],
+            abilities=[
+                wire.REVISIONS,
+                wire.READ_ONLY,
+                wire.COMMIT_FILE,
+                wire.CHECKS,
+                wire.PLANS,
+                plan_files.ABILITY,
+            ],
         )
         # A server that has closed already may have said why.
         with contextlib.suppress(ConnectionClosed):

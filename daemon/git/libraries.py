@@ -11,7 +11,7 @@ from pathlib import Path
 from daemon import transfers, wire
 from daemon.enrolment import Enrolments
 from daemon.errors import Failed
-from daemon.git import remotes, trees
+from daemon.git import plan_files, remotes, trees
 from daemon.git.commands import git, init_bare, scratch_folder
 from daemon.wire import skills
 
@@ -38,9 +38,11 @@ async def send(data: Path, enrolments: Enrolments, order: wire.FetchLibrary) -> 
         # The branch may have moved since it was listed.
         commit = await git(store, "rev-parse", HEAD)
         tree = await _read_tree(store)
-        chosen = await asyncio.to_thread(_choose, tree, order.folder, branch)
+        choose = plan_files.choose if order.is_plan else _choose
+        chosen = await asyncio.to_thread(choose, tree, order.folder, branch)
         blobs = await _read_blobs(store, [e for e in chosen.values() if e.mode != trees.LINK])
-        archive = await asyncio.to_thread(_pack, chosen, blobs)
+        added = await asyncio.to_thread(plan_files.sizes, tree) if order.is_plan else {}
+        archive = await asyncio.to_thread(_pack, chosen, blobs, added)
     try:
         async with asyncio.timeout(POSTING_SECONDS):
             path = skills.LIBRARY_PATH + order.id
@@ -142,12 +144,16 @@ def _choose(tree: trees.Tree, folder: str, branch: str) -> dict[str, trees.Entry
     return chosen
 
 
-def _pack(chosen: dict[str, trees.Entry], blobs: Path) -> bytes:
+def _pack(chosen: dict[str, trees.Entry], blobs: Path, added: dict[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with (
         blobs.open("rb") as source,
         tarfile.open(fileobj=packed, mode="w:gz", compresslevel=6) as archive,
     ):
+        for name, content in added.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
         for name, entry in chosen.items():
             member = tarfile.TarInfo(name)
             if entry.mode == trees.LINK:

@@ -40,6 +40,13 @@ class Tree:
         self._entries = entries
         self._paths = sorted(entries)
 
+    def sizes(self) -> dict[str, int]:
+        return {path: entry.size for path, entry in self._entries.items()}
+
+    def file(self, path: str) -> Entry | None:
+        """At the end of any links."""
+        return self._entries.get(self.resolve(path) or "")
+
     def below(self, folder: str) -> range:
         if not folder:
             return range(len(self._paths))

@@ -13,6 +13,7 @@ from daemon import borrower, environment, wire
 from daemon.sandbox import toolchains
 from daemon.sandbox.layout import SHOWN, Access, Layout, follow, is_reachable
 from daemon.sandbox.settings import Settings
+from daemon.skills import command
 from daemon.workspace import BUNDLE_CACHE, TOKENS, Workspace
 
 EMPTY = ("/proc", "/dev", "/tmp", "/var/tmp")
@@ -68,6 +69,8 @@ def for_session(workspace: Workspace, spec: wire.SessionSpec) -> Needs:
     if spec.token_hosts:
         needs.own[workspace.root / TOKENS] = Access.READ
         needs.programs += [Path(sys.executable), Path(borrower.__file__)]
+    if command.is_wanted(spec):
+        needs.programs += command.programs()
     return needs
 
 

@@ -253,6 +253,8 @@ class FetchLibrary(BaseModel):
     repository: RepositorySpec
     folder: Label = ""
     known: Label = ""
+    # Then only text is sent, by its path from the repository's top. See plan_files.py.
+    is_plan: bool = False
 
 
 class PushFiles(BaseModel):
