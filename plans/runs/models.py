@@ -134,9 +134,8 @@ class RunGroup(models.Model):
     needs = models.JSONField(default=list)  # Numbers of groups.
     phase = models.TextField(blank=True)
     ends_phase = models.BooleanField(default=False)
-    features = models.JSONField(default=list)  # Dicts of id, title and target files.
     commands = models.JSONField(default=list)  # Dicts of kind and command.
-    text = models.TextField()
+    sliced = models.JSONField()  # All of it, with its agent's text, as the engine has it. Large.
     estimated_tokens = models.BigIntegerField(default=0)
     tokens = models.BigIntegerField(default=0)
     earlier_tokens = models.BigIntegerField(default=0)  # Of sessions that it no longer has.
@@ -149,6 +148,7 @@ class RunGroup(models.Model):
     commit = models.CharField(max_length=64, blank=True)  # On which that ran.
     is_resolving = models.BooleanField(default=False)
     handoff = models.TextField(blank=True)
+    handoff_data = models.JSONField(null=True)
     holds_run = models.BooleanField(default=False)  # Until a person has let the run go on.
 
     class Meta:
