@@ -1,6 +1,7 @@
 import json
 import zlib
 from functools import cached_property
+from typing import Literal
 
 from django.db import models
 from django.db.models import Q
@@ -69,6 +70,12 @@ class Edition(models.Model):
     commit = models.CharField(max_length=64, blank=True)
     has_sizes = models.BooleanField(default=False)
     summary = models.JSONField(default=dict)  # What a list shows, so that it parses nothing.
+
+    @property
+    def state(self) -> Literal["ready", "broken", "cycle"]:
+        return (
+            "broken" if "faults" in self.summary else "cycle" if self.summary["cycles"] else "ready"
+        )
 
     @cached_property
     def unpacked(self) -> tuple[dict[str, str], dict[str, int]]:

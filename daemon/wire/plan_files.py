@@ -2,8 +2,6 @@
 
 import re
 
-# In a hello's abilities: the daemon honours `fetch_library`'s `is_plan`.
-ABILITY = "plan_files"
 # In the archive: JSON that gives the size of each of the repository's files, by its path.
 SIZES = "sizes"
 SETTINGS = (".agentteams", ".agents/skills/agentteams-config")
