@@ -10,7 +10,7 @@ from core.errors import get_or_refuse
 from core.http import LongPoll, answer_again_later
 from daemon.wire.plans import Command, Ran
 from orgs.access import ApiRequest
-from plans.models import Plan
+from plans import plans
 from plans.runs import progress, records, runs, script
 from plans.runs.models import PlanRun, RunGroup
 from sessions.api import MAX_WAIT_SECONDS
@@ -145,16 +145,14 @@ def list_runs_of_plan(
     request: ApiRequest, name: str, query: Query[RunFilters]
 ) -> Page[PlanRunSummary]:
     wanted = {"state": query.state} if query.state else {}
-    rows = runs.listed(request.auth).filter(
-        plan=get_or_refuse(Plan.objects.visible_to(request.auth), name=name), **wanted
-    )
+    rows = runs.listed(request.auth).filter(plan=plans.access(request.auth, name), **wanted)
     return paged(rows, query, summary)
 
 
 @router.post("plans/{name}/runs", response={201: PlanRunOut})
-def start_plan_run(request: ApiRequest, name: str, body: NewRun) -> tuple[int, PlanRunOut]:
-    plan = get_or_refuse(Plan.objects.visible_to(request.auth), name=name)
-    return 201, show(runs.start(request.auth, plan, body.model_dump(mode="json")))
+def start_plan_run(request: ApiRequest, name: str, body: NewRun) -> PlanRunOut:
+    plan = plans.access(request.auth, name)
+    return show(runs.start(request.auth, plan, body.model_dump(mode="json")))
 
 
 @router.get("plan-runs/{id}", response=PlanRunOut)
@@ -197,6 +195,5 @@ def stop_plan_run(request: ApiRequest, id: str) -> PlanRunOut:
 
 
 @router.delete("plan-runs/{id}", response={204: None})
-def delete_plan_run(request: ApiRequest, id: str) -> tuple[int, None]:
+def delete_plan_run(request: ApiRequest, id: str) -> None:
     runs.delete(request.auth, runs.access(request.auth, id))
-    return 204, None

@@ -4,14 +4,11 @@ from typing import Any
 
 from core.errors import Invalid
 from core.markdown import fenced, quoted
+from plans import reading
 from plans.engine import groups as sliced
 from plans.engine import handoff as handoffs
 from plans.engine import state
 from plans.engine.errors import PlanError
-from plans.engine.graph import build_graph
-from plans.engine.parser import parse_plan
-from plans.engine.slicer import slice_plan
-from plans.engine.targets import sizes_from
 from plans.runs.models import PlanRun, RunGroup
 
 MAX_HANDOFFS_CHARS = 30_000
@@ -27,8 +24,7 @@ def groups(run: PlanRun, earlier: PlanRun | None) -> list[RunGroup]:
         found = [sliced.group_from(group.sliced) for group in earlier.groups.all()]
     else:
         try:
-            graph = build_graph(parse_plan(run.edition.files))
-            found = slice_plan(graph, run.budget, sizes_from(run.edition.sizes))
+            found = reading.read(run.edition).groups(run.budget)
         except PlanError as error:
             raise Invalid(str(error)) from None
     return [row_for(run, group) for group in found]
