@@ -18,7 +18,6 @@ from daemon.enrolment import HOW_TO_ENROL, Enrolments, is_loopback
 from daemon.errors import Fatal
 from daemon.log import log
 from daemon.spool import Spool
-from daemon.wire import plan_files
 
 WINDOW_BYTES = 4 * 1024 * 1024
 WELCOME_SECONDS = 20
@@ -145,14 +144,7 @@ class Link:
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,
             turns=listener.turns(),
-            abilities=[
-                wire.REVISIONS,
-                wire.READ_ONLY,
-                wire.COMMIT_FILE,
-                wire.CHECKS,
-                wire.PLANS,
-                plan_files.ABILITY,
-            ],
+            abilities=[wire.REVISIONS, wire.READ_ONLY, wire.COMMIT_FILE, wire.CHECKS, wire.PLANS],
         )
         # A server that has closed already may have said why.
         with contextlib.suppress(ConnectionClosed):

@@ -96,7 +96,7 @@ class PlanRun(models.Model):
 
     @property
     def path(self) -> str:
-        return self.org.url("plan-run", self.pk)
+        return f"/o/{self.org.slug}/plan-runs/{self.pk}"
 
     @property
     def can_go_on(self) -> bool:
