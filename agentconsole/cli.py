@@ -11,6 +11,7 @@ import typer
 
 from agentconsole import judge_cli, memory_cli, skills_cli
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
+from core.terminal import ClientError
 from plans.terminal import cli as plan_cli
 
 app = typer.Typer(
@@ -191,5 +192,5 @@ def export(
 def main() -> None:
     try:
         app(prog_name="agentconsole")
-    except StartError as error:
+    except (StartError, ClientError) as error:
         sys.exit(f"agentconsole: {error}")
