@@ -37,7 +37,8 @@ def as_short(content: Values) -> Any:
 
 def show(library: Library) -> Values:
     skills, files = [], {}
-    found = {} if library.kind == Library.Kind.GIT else versions.files_of(library.head)
+    is_ours = library.kind not in (Library.Kind.GIT, Library.Kind.BUNDLED)
+    found = versions.files_of(library.head) if is_ours else {}
     for path, file in sorted(found.items()):
         if skill := as_skill(path, file):
             skills.append(skill)
@@ -99,9 +100,10 @@ def wanted_files(given: Values) -> tree.Tree:
 def save(applying: Applying, library: Library) -> None:
     """As one new version. Files that are not named stay, except with `exact`."""
     wanted = wanted_files(applying.given)
-    if library.kind == Library.Kind.GIT:
+    if library.kind in (Library.Kind.GIT, Library.Kind.BUNDLED):
         if wanted:
-            raise Invalid("A library from a Git repository gets its skills from there.", "skills")
+            source = "a Git repository" if library.kind == Library.Kind.GIT else "agentconsole"
+            raise Invalid(f"A library from {source} gets its skills from there.", "skills")
         return
     files = wanted if applying.exact else versions.files_of(library.head) | wanted
     if tree.digest(files) == (library.head.digest if library.head else tree.digest({})):
