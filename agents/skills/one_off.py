@@ -23,12 +23,14 @@ def is_expected(machine: Machine, key: str) -> bool:
     return key.isalnum() and len(key) < 64 and default_storage.exists(ticket(machine, key))
 
 
-def fetch(machine: Machine, repository: wire.RepositorySpec, folder: str) -> tuple[str, bytes]:
+def fetch(
+    machine: Machine, repository: wire.RepositorySpec, folder: str, *, is_plan: bool = False
+) -> tuple[str, bytes]:
     """The head commit, and the folder as a tar.gz. It blocks: call it in no transaction."""
     key = new_id()
     default_storage.save(ticket(machine, key), ContentFile(b""))
     try:
-        question = wire.FetchLibrary(id=key, repository=repository, folder=folder)
+        question = wire.FetchLibrary(id=key, repository=repository, folder=folder, is_plan=is_plan)
         commit = machines.ask(machine, question, GIT_SECONDS).text.strip()[:64]
         if not default_storage.exists(incoming(key)):
             raise Unavailable(f"The files did not arrive from {machine.name}.")
