@@ -17,6 +17,7 @@ class Cause(models.TextChoices):
     AGENT = "agent", "Other agents"
     UPKEEP = "upkeep", "Upkeep"
     REPOSITORY = "repository", "Events in repositories"
+    PLAN = "plan", "Runs of plans"
 
 
 class TallyQuerySet(models.QuerySet["Tally"]):
