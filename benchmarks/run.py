@@ -19,7 +19,7 @@ import psutil
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.asyncio.connection import Connection
 
-from benchmarks import chats, echo_agent, judgements, mcp, memory, screens, skills
+from benchmarks import chats, echo_agent, judgements, mcp, memory, plans, screens, skills
 from tests.product import Server, Watched
 
 MESSAGES, WARM_UP = 300, 20
@@ -185,6 +185,7 @@ def main() -> None:
             memory.measure(Path(folder)),
             skills.measure(),
             judgements.measure(),
+            plans.measure(),
         ):
             report(what, figure)
         if not all(map(shutil.which, ("Xtigervnc", "openbox", "xterm"))):

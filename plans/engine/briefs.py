@@ -77,7 +77,7 @@ def session_plan(plan: Plan, groups: Sequence[Group], budget: str, plan_path: st
         (
             f"[{group.number}]({group.file})",
             group.title,
-            group.phase,
+            group.phase_title,
             ", ".join(group.stories),
             f"{group.tokens:,}",
             ", ".join(map(str, group.depends_on)) or "none",

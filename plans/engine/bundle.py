@@ -82,6 +82,8 @@ def _walkthrough(analysis: Analysis) -> Iterator[str]:
     yield f"# {plan.title}, feature by feature"
     yield plain(plan.goal, 600)
     yield "\n".join(_checks(plan.readme, "Gate"))
+    for phase in plan.phases:
+        yield "\n".join(f"- Gate of {phase.name}: {code(c.text)} ({c.where})" for c in phase.gate)
     for name, feature in plan.features.items():
         yield f"## {name}: {feature.title}"
         yield f"{feature.where} · {phases[name]} · about {analysis.tokens[name]:,} tokens"

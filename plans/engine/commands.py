@@ -4,28 +4,30 @@ import re
 import textwrap
 
 from plans.engine.markdown import CODE, Item, items
-from plans.engine.models import Check, Command, Document, Where
+from plans.engine.models import Check, Command, Document, Line, Where
 
 # Written alone, these mean "run it". Most programs' names alone are only names.
 RUNNERS = frozenset(
     """make pytest tox nox mypy pyright flake8 jest vitest mocha tsc rspec rake phpunit ctest
-    rubocop true false""".split()  # noqa: SIM905
+    rubocop""".split()  # noqa: SIM905
 )
 PROGRAMS = RUNNERS | frozenset(
-    """[ [[ actionlint agentconsole ansible-playbook awk bash bats bazel biome black buf bun bundle
-    bunx cargo cat cd clang cmake cmp composer coverage curl dart deno diff docker docker-compose
-    dotnet echo egrep elixir env eslint exit find flutter g++ gcc gh git go gofmt golangci-lint
-    gradle grep hatch head helm java javac jq just kubectl ls markdownlint mix mkdir mkdocs mvn
-    ninja node npm npx pdm perl php pip pip3 pipenv playwright pnpm poetry pre-commit prettier
-    printf psql pylint python rg ruby ruff rustc sbt sed sh shellcheck sleep sqlite3 stat swift
-    tail terraform test timeout touch uv uvx wc wget xcodebuild xmllint yamllint yarn yq zig
-    zsh""".split()  # noqa: SIM905
+    """[ [[ actionlint agentconsole ansible-playbook awk bash bats bazel biome black buf bun
+    bundle bunx cargo cat cd clang cmake cmp composer coverage curl dart deno diff docker
+    docker-compose dotnet echo egrep elixir env eslint exit false find flutter g++ gcc gh git go
+    gofmt golangci-lint gradle grep hatch head helm java javac jq just kubectl ls markdownlint mix
+    mkdir mkdocs mvn ninja node npm npx pdm perl php pip pip3 pipenv playwright pnpm poetry
+    pre-commit prettier printf psql pylint python rg ruby ruff rustc sbt sed sh shellcheck sleep
+    sqlite3 stat swift tail terraform test timeout touch true uv uvx wc wget xcodebuild xmllint
+    yamllint yarn yq zig zsh""".split()  # noqa: SIM905
 )
+VERDICTS = ("true", "false")
+KEYWORDS = ("import", "from", "def", "class", "select", "return", "const", "await", "new", "assert")
 SHELLS = ("sh", "bash", "shell", "zsh", "console", "shell-session")
 PREFIX = re.compile(r"(?:[!(] *+|[A-Za-z_]\w*+=(?:\"[^\"]*+\"|'[^']*+'|\S*+) ++)*+")
-PROGRAM = re.compile(r"[a-z][\w+-]*+$")
-SCRIPT = re.compile(r"(?:\.{1,2}/|(?:[\w.-]++/)*?bin/|scripts/)[\w./-]++$|[\w./-]+\.sh$")
-DOCUMENT = re.compile(r"/$|\.(?!sh$|bash$|py$|[cm]?js$|rb$|pl$)\w+$")
+PROGRAM = re.compile(r"(?:/?(?:[\w.-]++/)++)?[a-z][\w+-]*+$|\"?\$\{?\w++\}?\"?$")
+SCRIPT = re.compile(r"(?:\.{1,2}/|/?(?:[\w.-]++/)*?bin/|scripts/)[\w./-]++$|[\w./-]+\.sh$")
+DOCUMENT = re.compile(r"/$|\.(?!sh$|bash$|py$|[cm]?js$|rb$|pl$)[a-z]\w*$")
 PLACEHOLDER = re.compile(r"(?<![<\w])<[A-Za-z][\w -]*+(?<! )>|…|(?:^| )\.\.\.(?: |$)")
 QUOTED = re.compile(r"'[^']*+'|\"[^\"]*+\"")
 SHELL_SYNTAX = re.compile(r" (?:--?[A-Za-z]|&& |\|\| )")
@@ -45,15 +47,20 @@ EXITS = re.compile(
     r"\W{0,4}(?:(?:still|should|must|now) )?(?:"
     r"(?:exits?|(?:returns?|fails? with|gives?) (?:an? )?exit)(?: with)?(?: (?:exit )?"
     r"(?:code|status))? `?(?:(?P<code>\d{1,3})\b|(?P<nonzero>(?:a )?non-?zero))"
-    r"|(?P<fails>fails?\b)"
+    r"|(?P<fails>fails?\b(?! before| until| first))"
     r"|(?P<silent>(?:prints?|returns?|finds?|outputs?|shows?) "
     r"(?:nothing|no (?:output|match|result|hit|line))|is empty))",
     re.I,
 )
+CONDITION = re.compile(r"[^.;`]{0,30}?\b(?:if|when|unless|without|once)\b", re.I)
 
 
 def read_checks(document: Document, section: str) -> list[Check]:
-    found = (_check(document, item) for item in items(document.section(section)))
+    return checks_in(document, document.section(section))
+
+
+def checks_in(document: Document, lines: list[Line]) -> list[Check]:
+    found = (_check(document, item) for item in items(lines))
     return [check for check in found if check]
 
 
@@ -70,12 +77,12 @@ def _check(document: Document, item: Item) -> Check | None:
 
 
 def _in_block(item: Item) -> list[str]:
-    script = textwrap.dedent(item.text)
+    script = textwrap.dedent(item.text).strip("\n")
     if item.language not in (*SHELLS, ""):
         return []
     if script.startswith("$ "):  # A transcript: the other lines are what was printed.
         return [row[2:] for row in script.replace("\\\n", "").split("\n") if row.startswith("$ ")]
-    rows = [row for row in script.split("\n") if not row.lstrip().startswith("#")]
+    rows = [row for row in script.split("\n") if row and not row.lstrip().startswith("#")]
     if not rows or not (item.language or is_command(rows[0], "", "")):
         return []
     # One script, since a line may need the `cd` before it. Any line that fails, fails it.
@@ -88,8 +95,8 @@ def _in_sentence(sentence: str, in_table: bool) -> tuple[list[str], list[str]]:
         text = span[2].strip().replace("\\|", "|") if in_table else span[2].strip()
         before = sentence[max(span.start() - 40, 0) : span.start()]
         after = sentence[span.end() : span.end() + 60]
-        if is_command(text, before, after):
-            commands.append(_expecting(text.removeprefix("$ "), after))
+        if is_command(text, before, after) and (run := _expecting(text.removeprefix("$ "), after)):
+            commands.append(run)
         else:
             others.append(text)
     return commands, others
@@ -107,16 +114,16 @@ def is_command(text: str, before: str, after: str) -> bool:
     said = bool(SAYS_RUN.search(before) or SAYS_PASSES.match(after))
     if SAYS_OTHER.search(before) and not SAYS_PASSES.match(after):
         return False
-    alone = not before.strip() and not after.strip(" .")
+    opens = not before.strip() or before.rstrip("* ").endswith(":")
+    alone = opens and not after.strip(" .")
     if SCRIPT.match(first) and not DOCUMENT.search(first):
         return bool(rest) or said or alone
     if first in PROGRAMS or re.fullmatch(r"python[\d.]+", first):
-        return bool(rest) or said or (first in RUNNERS and (alone or not before.strip()))
-    # `test_login` passes, but is no program.
-    if not PROGRAM.match(first) or (not rest and "_" in first):
+        return bool(rest) or said or (first in RUNNERS and opens) or (alone and first in VERDICTS)
+    if not PROGRAM.match(first) or first in KEYWORDS:
         return False
-    if not rest:
-        return bool(SAYS_RUN.search(before) or re.match(r" exits? ", after))
+    if not rest:  # `test_login` passes, but is no program.
+        return "_" not in first and bool(SAYS_RUN.search(before) or re.match(r" exits? ", after))
     return said or bool(SHELL_SYNTAX.search(text))
 
 
@@ -125,6 +132,8 @@ def _expecting(command: str, after: str) -> str:
     expected = EXITS.match(after)
     if not expected or (expected["code"] and not int(expected["code"])):
         return command
+    if CONDITION.match(after, expected.end()):  # Only a person can bring that about.
+        return ""
     if expected["code"]:
         return f"( {command} ); test $? -eq {int(expected['code'])}"
     # 126 and 127 mean that the program could not be started, which proves nothing.

@@ -1,7 +1,7 @@
 """A group is the work of one agent session. It is plain data, so that a run can keep it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from plans.engine.errors import Misuse
@@ -51,7 +51,7 @@ class Group:
     stories: tuple[str, ...]  # In an order in which they can be done.
     tokens: int
     depends_on: tuple[int, ...]  # Always lower numbers.
-    phase: str
+    phase: str  # As in `phaseAcceptanceGates`: "phase-1".
     ends_phase: bool
     tests: tuple[Command, ...]
     gate: tuple[Command, ...]
@@ -62,6 +62,10 @@ class Group:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(part.feature for part in self.parts)
+
+    @property
+    def phase_title(self) -> str:
+        return self.phase.replace("-", " ").title()
 
     @property
     def file(self) -> str:
@@ -93,7 +97,7 @@ def pauses_after(group: Group, groups: Sequence[Group], hitl: str) -> bool:
 
 def group_data(group: Group) -> dict[str, Any]:
     """For JSON. `group_from` reads it back."""
-    return asdict(group)
+    return vars(group) | {"parts": [dict(vars(part)) for part in group.parts]}
 
 
 def group_from(data: dict[str, Any]) -> Group:

@@ -106,7 +106,7 @@ def read_lines(file: str, text: str) -> tuple[str, list[Line], dict[str, int]]:
                 section = ""
         elif fence is None and (label := LABEL.match(words)) and (name := section_named(label[1])):
             # `**Dependencies:** F01` stands for a heading, but only with its own line.
-            if label[2] and name == "dependencies" and section != name:
+            if label[2] and name == "dependencies" and section in ("", "context"):
                 sections.setdefault(name, number)
                 lines.append(Line(number, label[2], name, None))
                 continue
@@ -124,7 +124,7 @@ def _scan(file: str, text: str) -> Iterator[Line]:
     start = _after_front_matter(rows)
     for number, row in enumerate(rows[start:], start + 1):
         row = row.rstrip()
-        if not row:
+        if not row and not opener:
             continue
         fence = FENCE.match(row) if "```" in row or "~~~" in row else None
         if opener:

@@ -73,7 +73,7 @@ class Document:
     title: str
     file: str
     text: str = field(repr=False)
-    lines: list[Line] = field(repr=False)  # Without blank lines, comments and fence marks.
+    lines: list[Line] = field(repr=False)  # Without comments, fence marks and blank prose.
     sections: dict[str, int]  # The line of each known section's heading.
     checks: list[Check] = field(default_factory=list)
     slug: str = ""
@@ -128,9 +128,10 @@ class Feature(Document):
 
 
 class Phase(NamedTuple):
-    name: str  # Its key in `phaseAcceptanceGates`.
+    name: str
     features: tuple[str, ...]
     where: Where
+    gate: tuple[Command, ...]
 
 
 @dataclass(kw_only=True)

@@ -3,16 +3,16 @@
 import hashlib
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from plans.engine.commands import read_checks
+from plans.engine.dependencies import read_references
 from plans.engine.errors import NoSuchPlan, ParseError
 from plans.engine.markdown import LINK, UNSEEN, decode, plain, read_lines
 from plans.engine.models import Document, Feature, Files, Plan, Problem, Story, Task, Where
 from plans.engine.phases import read_phases
-from plans.engine.references import NUMBERED, feature_id, id_of_path, read_references, story_id
+from plans.engine.references import NUMBERED, Names, feature_id, id_of_path, story_id
 from plans.engine.targets import leaves_repository, read_targets
 
 LAYOUT = {
@@ -60,11 +60,12 @@ def parse_plan(files: Files) -> Plan:
             where or Where(readme.file, readme.sections["features"]),
             f"The plan has no stories. Write each as {LAYOUT['stories']}.",
         )
-    owners: list[Story | Feature] = [*stories.values(), *features.values()]
-    titles = _unique_titles(owners)
-    for owner in owners:
-        owner.references = read_references(owner, stories, titles)
-    phases, problems = read_phases(readme, features, stories)
+    names = Names(features)
+    for story in stories.values():
+        story.references = read_references(story, names)
+    for feature in features.values():
+        feature.references = read_references(feature, names)
+    phases, problems = read_phases(readme, features, names)
     plan = Plan(
         readme=readme, features=features, stories=stories, phases=phases, problems=[], digest=""
     )
@@ -149,12 +150,6 @@ def _tree(entries: list[Entry], files: Files) -> tuple[dict[str, Feature], dict[
             task.checks, task.targets = read_checks(task, "verification"), read_targets(task)
             stories[name].tasks.append(task)
     return features, stories
-
-
-def _unique_titles(owners: list[Story | Feature]) -> dict[str, str]:
-    names = [(name, owner.id) for owner in owners for name in {owner.title.casefold(), owner.slug}]
-    counts = Counter(name for name, _ in names)
-    return {name: owner for name, owner in names if counts[name] == 1}
 
 
 def _problems(plan: Plan) -> Iterator[Problem]:

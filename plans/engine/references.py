@@ -2,11 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 from urllib.parse import unquote
 
-from plans.engine.markdown import LINK, Item, items, plain
-from plans.engine.models import Document, Feature, Reference, Story, Where
+from plans.engine.markdown import LINK
+from plans.engine.models import Feature
 
 TOKEN = re.compile(
     rf"(?P<link>{LINK.pattern})"
@@ -16,7 +18,7 @@ TOKEN = re.compile(
     r"story (?P<dotted>\d{1,6})[./](?P<dotted_story>\d{1,6})"
     r"|(?:s|story ?#?)(?P<of_story>\d{1,6}) (?:of|in|from) (?:f|feature ?#?)(?P<of>\d{1,6})"
     r"|(?:f-?|features? ?#?)(?P<feature>\d{1,6})"
-    r"(?:(?: ?[./:_>-] ?| |,? (?=story)|'s )?(?:s-?|stor(?:y|ies) ?#?)(?P<story>\d{1,6})"
+    r"(?:(?: ?[./:_>-] ?| |(?:,| [—–→])? (?=stor)|'s )?(?:s-?|stor(?:y|ies) ?#?)(?P<story>\d{1,6})"  # noqa: RUF001
     r"|\.(?P<short>\d{1,6}))?"
     r"|(?:s|stor(?:y|ies) ?#?)(?P<alone>\d{1,6})"
     r"|(?P<number>\d{1,6})"
@@ -24,33 +26,38 @@ TOKEN = re.compile(
     re.I,
 )
 NUMBERED = re.compile(r"(?:f|s|t|feature|story|task)?[-_]?(\d{1,6})(?![^\W_])", re.I)
-RANGE = re.compile(r"[`* ]*+(?:[-–—…]|\.{2,3}|to|through|thru)[`* ]*+$", re.I)  # noqa: RUF001
+RANGE = re.compile(r"(?! — )[`* ]*+(?:[-–—…]|\.{2,3}|to|through|thru)[`* ]*+$", re.I)  # noqa: RUF001
 JOINED = re.compile(r"(?:[`*_,;&+/ ]|\b(?:and|or|both|also|on|by|stor(?:y|ies)|the)\b)*+$", re.I)
-NOTHING = re.compile(
-    r"[\W_]*+(?:$|(?:none|nothing|n/?a|nil|no(?: \w+)? (?:dependenc|prerequisite|blocker)\w+"
-    r"|independent|no\W*$)(?![^\W_]))",
-    re.I,
-)
-EXCEPT = re.compile(
-    r"\b(?:except|other than|beyond|besides|apart from|but (?:needs|after))\b", re.I
-)
-NOT_NEEDED = re.compile(
-    r"\b(?:(?:un)?blocks|enables|(?:required|needed) by|in parallel (?:with|to)|independent of|"
-    r"not(?: (?:depend(?:ent)? on|blocked by|need|on))?)[\W_]*$",
-    re.I,
-)
-PHRASE = re.compile(
-    r"\b(?:(?P<plain>depend(?:s|ent|ing)? +(?:up)?on|blocked +(?:by|on))|requires|consumes|"
-    r"waits? +(?:for|on)|(?P<after>after|once))\b",
-    re.I,
-)
-LANDS = re.compile(
-    r"[^.;]{0,60}?\b(?:lands?|landed|ships?|merges?|(?:is|are) (?:done|merged|complete|finished))",
-    re.I,
-)
-DENIED = re.compile(r"(?:\b(?:not|never|no longer|nothing|nor)|n['’]t)(?: \w+ly| be)?\W*$", re.I)  # noqa: RUF001
-CLAUSE_END = re.compile(r"[.!?;](?: |$)|\b(?:but|which|while|whereas|because|so|unlike)\b", re.I)
+ASIDE = re.compile(r"[`* ]*+[(:—–-][`( ]*+$")  # noqa: RUF001
+# In prose, S3 is more often a place to keep files than a story.
+STORAGE = re.compile(r"\b(?:AWS|Amazon|an|the) S3\b|\bS3[ -](?:bucket|storage|compat)")
 MAX_RANGE = 10_000
+
+
+class Names:
+    """All that a plan's text can refer to."""
+
+    def __init__(self, features: Mapping[str, Feature]) -> None:
+        stories = [story for feature in features.values() for story in feature.stories]
+        self.features = features
+        self.stories = [story.id for story in stories]
+        self.ranks = {name: rank for rank, name in enumerate(self.stories)}
+        named = [
+            (title, owner.id)
+            for owner in (*stories, *features.values())
+            for title in {owner.title.casefold(), owner.slug}
+        ]
+        counts = Counter(title for title, _ in named)
+        self.titles = {title: owner for title, owner in named if title and counts[title] == 1}
+
+
+@dataclass
+class Mention:
+    """An id, or a range of them, with where in the text it starts and ends."""
+
+    ids: list[str]
+    start: int
+    end: int
 
 
 def feature_id(number: int | str) -> str:
@@ -82,167 +89,64 @@ def id_of_path(path: str, file: str) -> str:
     return ""
 
 
-class Mention:
-    """One or more ids in a row, with where in the text they start and end."""
-
-    def __init__(self, ids: list[str], start: int, end: int) -> None:
-        self.ids, self.start, self.end = ids, start, end
-
-
-def mentions(text: str, file: str, home: str, stories: Mapping[str, Story]) -> list[Mention]:
-    """`home` is the feature that a bare `S02` is in, unless it continues a list or a range."""
+def mentions(text: str, file: str, own: str, names: Names) -> list[Mention]:
+    """`own` is the id of what the text belongs to. A bare `S02` is in the same feature."""
     found: list[Mention] = []
     counted = False  # After "stories 1" or "features 1", a bare number is one more of them.
+    bare = False
     for token in TOKEN.finditer(text):
+        start, end = token.span()
         last = found[-1].ids[-1] if found else ""
-        gap = text[found[-1].end : token.start()] if last else "?"
+        feature, _, story = last.partition(".")
+        gap = text[found[-1].end : start][:200] if last else "?"
         ranged = bool(RANGE.match(gap))
         joined = ranged or bool(JOINED.match(gap))
-        if token["number"]:
+        if number := token["number"]:
             if not (joined and (counted or (ranged and " " not in gap))):
                 continue
-            feature, _, story = last.partition(".")
-            name = story_id(feature, token["number"]) if story else feature_id(token["number"])
+            name = story_id(feature, number) if story else feature_id(number)
         elif token["link"] or token["path"]:
             name = id_of_path(token["path"] or token[3] or token[4] or "", file)
-            if not name and token["link"] and (named := mentions(token[2], file, home, stories)):
+            if not name and token["link"] and (named := mentions(token[2], file, own, names)):
                 name = named[0].ids[0]
-        elif token["alone"]:
-            # In "F02.S01, S03" the second is the story's own sibling, if it has such a one.
-            name = story_id(home, token["alone"]) if home else ""
-            carried = story_id(last.partition(".")[0], token["alone"]) if last else ""
-            if "." not in last and re.fullmatch(r" ?\(", gap):
+            # In "Story 2 (stories/01/02-login.md)" the path says which story 2.
+            if bare and ASIDE.match(gap) and name.endswith(f".{story}"):
+                start, ranged = found.pop().start, False
+        elif number := token["alone"]:
+            if token[0] == "S3" and STORAGE.search(text[max(start - 8, 0) : end + 9]):
+                continue
+            name = story_id(own.partition(".")[0], number) if own else ""
+            if last and not story and gap.strip() == "(":  # "F02 (S01, S03)"
                 found.pop()
-                name = carried
-            elif ranged or (joined and (counted or gap == "/" or name not in stories)):
-                name = carried
+                name, counted = story_id(feature, number), True
+            # In "F02.S01, S03" the second is a story of the text's own feature, if it can be.
+            elif joined and (
+                counted or ranged or gap == "/" or name == own or name not in names.ranks
+            ):
+                name = story_id(feature, number)
         else:
             name = feature_id(token["feature"] or token["dotted"] or token["of"])
             number = token["story"] or token["short"] or token["dotted_story"] or token["of_story"]
             name = story_id(name, number) if number else name
-        counted = bool(token["number"] or re.search("stories|features", token[0], re.I))
-        if ranged and name and (between := _between(last, name, stories)):
+        bare = bool(token["alone"])
+        counted = bool(re.match(r"[^/]*(?:stories|features) ", token[0], re.I)) or (
+            counted and bool(token["number"] or (bare and (joined or gap.strip() == "(")))
+        )
+        if ranged and name and (between := _between(last, name, names)):
             found[-1].ids += between
-            found[-1].end = token.end()
+            found[-1].end = end
         elif name:
-            found.append(Mention([name], token.start(), token.end()))
+            found.append(Mention([name], start, end))
     return found
 
 
-def _between(first: str, last: str, stories: Mapping[str, Story]) -> list[str]:
+def _between(first: str, last: str, names: Names) -> list[str]:
     """After the first, up to the last. A gap in the numbering is no reference to nothing."""
+    if first in names.ranks and last in names.ranks:
+        return names.stories[names.ranks[first] + 1 : names.ranks[last] + 1]
     low, high = ([int(n) for n in re.findall(r"\d+", name)] for name in (first, last))
-    if len(low) != len(high) or low >= high or high[-1] - low[-1] > MAX_RANGE:
+    if len(low) != len(high) or low[:-1] != high[:-1] or not 0 < high[-1] - low[-1] <= MAX_RANGE:
         return []
-    if len(low) == 1:
-        present = {story.feature for story in stories.values()}
-        return [*(f for n in range(low[0] + 1, high[0]) if (f := feature_id(n)) in present), last]
-    if low[0] == high[0]:
-        inner = (story_id(feature_id(low[0]), n) for n in range(low[1] + 1, high[1]))
-        return [*(name for name in inner if name in stories), last]
-    ids = list(stories)
-    if first in stories and last in stories:
-        return ids[ids.index(first) + 1 : ids.index(last) + 1]
-    return [last]
-
-
-def read_references(
-    document: Story | Feature, stories: Mapping[str, Story], titles: Mapping[str, str]
-) -> list[Reference]:
-    """`titles` gives the id for each title and slug that only one story or feature has."""
-    found = []
-    lines = document.section("dependencies")
-    rows = {line.number for line in lines if line.text.lstrip().startswith("|")}
-    for item in items(lines):
-        is_head = item.kind == "row" and item.number + 1 not in rows and item.number + 2 in rows
-        if item.kind != "code" and not is_head:
-            found += _declared(document, item, stories, titles)
-    for item in items(document.section("context")):
-        if item.kind != "code":
-            found += _in_context(document, item, stories)
-    return found
-
-
-def _declared(
-    document: Document, item: Item, stories: Mapping[str, Story], titles: Mapping[str, str]
-) -> Iterator[Reference]:
-    text = item.text.replace("\n", " ")
-    if NOTHING.match(text) and not EXCEPT.search(text):
-        return
-    home = document.id.partition(".")[0]
-    found = mentions(text, document.file, home, stories)
-    if not found and not text.endswith(":"):
-        words = plain(text)
-        name = titles.get(words.strip("`. ").casefold(), "")
-        if number := re.fullmatch(r"`?(\d{1,6})(?:[./](\d{1,6}))?(?:-[\w-]+)?`?", words):
-            feature = feature_id(number[1]) if number[2] else home
-            name = story_id(feature, number[2] or number[1])
-        yield Reference(name, words, Where(document.file, item.number), "declared")
-    wanted, end = True, 0
-    for mention in found:
-        gap = text[end : mention.start]
-        if not (end and JOINED.match(gap)):
-            wanted = not NOT_NEEDED.search(gap[-40:])
-            # "S01: makes the table that S04 reads" needs only S01.
-            if end and re.match(r"[`*]*+(?: [—–-] |: | \((?![^)]*\)))", gap):  # noqa: RUF001
-                wanted = wanted and bool(PHRASE.search(gap) or re.search(r"(?:[,;]|and) $", gap))
-        end = mention.end
-        if wanted:
-            yield from _references(document, item, mention, "declared")
-
-
-def _in_context(document: Document, item: Item, stories: Mapping[str, Story]) -> list[Reference]:
-    text = item.text.replace("\n", " ")
-    phrases = list(PHRASE.finditer(text))
-    if not phrases:
-        return []
-    home = document.id.partition(".")[0]
-    found = []
-    for phrase, following in zip(phrases, [*phrases[1:], None], strict=True):
-        before = text[max(phrase.start() - 60, 0) : phrase.start()]
-        if DENIED.search(before) or _is_about_another(before, document, stories):
-            continue
-        clause = text[phrase.end() : following.start() if following else None]
-        end = 0
-        taken = []
-        for mention in mentions(clause, document.file, home, stories):
-            gap = clause[end : mention.start]
-            bare = re.sub(r"\([^()]*+\)", "", gap)
-            if end or not phrase["plain"]:
-                # "depends on the table of F01 and the form of F02", but not "and blocks F03".
-                listed = phrase["plain"] and re.match(r"[`*, ]*+and (?:on |by )?the ", bare)
-                if not (JOINED.match(bare) or listed):
-                    break
-            if CLAUSE_END.search(bare) or NOT_NEEDED.search(gap[-40:]):
-                break
-            end = mention.end
-            if not _is_amazon(clause, mention, home, stories):
-                taken.append(mention)
-        if phrase["after"] and not LANDS.match(clause, end):
-            continue
-        for mention in taken:
-            placed = Mention(mention.ids, phrase.end() + mention.start, phrase.end() + mention.end)
-            found += _references(document, item, placed, "context")
-    return [reference for reference in found if reference.id not in (document.id, home)]
-
-
-def _is_about_another(before: str, document: Document, stories: Mapping[str, Story]) -> bool:
-    """As in "F02.S01 depends on this and on S03"."""
-    named = mentions(before, document.file, document.id.partition(".")[0], stories)
-    if not named or document.id in named[-1].ids or PHRASE.search(before):
-        return False
-    return bool(re.fullmatch(r"[`*]* (?:(?:is|are|also|will) )*", before[named[-1].end :]))
-
-
-def _is_amazon(clause: str, mention: Mention, home: str, stories: Mapping[str, Story]) -> bool:
-    """In prose, S3 is more often a place to keep files than a story."""
-    if clause[mention.start : mention.end] != "S3":
-        return False
-    around = clause[max(mention.start - 8, 0) : mention.end + 9]
-    return bool(re.search(r"(?:AWS|Amazon|an|the) S3|S3[ -](?:bucket|storage|compat)", around))
-
-
-def _references(document: Document, item: Item, mention: Mention, kind: str) -> list[Reference]:
-    where = Where(document.file, item.number + item.text.count("\n", 0, mention.start))
-    written = item.text[mention.start : mention.end].replace("\n", " ")[:200]
-    return [Reference(name, written, where, kind) for name in mention.ids]
+    stem = first.rstrip("0123456789")
+    inner = (f"{stem}{number:02}" for number in range(low[-1] + 1, high[-1]))
+    return [*(name for name in inner if name in names.ranks or name in names.features), last]

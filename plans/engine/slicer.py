@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from plans.engine.briefs import group_text
 from plans.engine.errors import OverBudget
 from plans.engine.estimate import story_loads, too_large
 from plans.engine.graph import Graph
 from plans.engine.groups import Group, Part, Profile, profile_named
-from plans.engine.models import Command, Document, Plan, SizeOf, Story
+from plans.engine.models import Command, Document, Phase, Plan, SizeOf, Story
 from plans.engine.packing import pack
 
 
@@ -34,6 +35,10 @@ def slice_plan(graph: Graph, budget: str | Profile, size_of: SizeOf) -> list[Gro
     for number, (_, full) in enumerate(bins, 1):
         for name in (*full.stories, *full.features):
             homes.setdefault(name, []).append(number)
+    phases_ending: dict[int, list[Phase]] = {}
+    for named in plan.phases:
+        last = max(homes.get(name, [1])[-1] for name in named.features)
+        phases_ending.setdefault(last, []).append(named)
     groups: list[Group] = []
     parts_so_far: Counter[str] = Counter()
     for number, (phase, full) in enumerate(bins, 1):
@@ -43,7 +48,9 @@ def slice_plan(graph: Graph, budget: str | Profile, size_of: SizeOf) -> list[Gro
         finished = [plan.features[p.feature] for p in parts if homes[p.feature][-1] == number]
         judged: list[Document] = [*stories, *finished]
         needed = {name for story in stories for name in graph.needs[story.id]}
-        # A feature's gate judges all its parts, and the plan's gate all the groups.
+        gated = [named for named in phases_ending.get(number, ()) if named.gate]
+        # A gate judges all the parts of its feature or its phase, and the plan's all the groups.
+        needed.update(name for named in gated for name in named.features if name in homes)
         needed.update(feature.id for feature in finished if feature.commands)
         depends_on = {other for name in needed for other in homes[name]} - {number}
         if number == len(bins):
@@ -63,10 +70,10 @@ def slice_plan(graph: Graph, budget: str | Profile, size_of: SizeOf) -> list[Gro
             stories=tuple(full.stories),
             tokens=full.tokens,
             depends_on=tuple(sorted(depends_on)),
-            phase=phase,
+            phase=phase.lower().replace(" ", "-"),
             ends_phase=number == len(bins) or bins[number][0] != phase,
             tests=_distinct(c for s in stories for task in s.tasks for c in task.commands),
-            gate=_distinct(command for document in judged for command in document.commands),
+            gate=_distinct(chain(*(d.commands for d in judged), *(p.gate for p in gated))),
             earlier_gate=(),
             unchecked=sum(not check.commands for document in judged for check in document.checks),
             text="",
