@@ -53,32 +53,55 @@ async def _prepare(
     session: Session, workspace: Workspace, errand: wire.Errand, task: plans.TryGroup
 ) -> tuple[str, list[str]]:
     """The merged commit, out of the agent's reach, and the files that it would change."""
-    name, repository = workspace.worktree.name, errand.repository
-    if name not in workspace.record.checkouts or not clones.exists(workspace):
+    name = workspace.worktree.name
+    if name not in workspace.record.checkouts:
         message = "The group's worktree is no longer on this machine."
         raise Failed("machine", message, "Try the group again in a fresh session.")
-    checkout = workspace.record.checkouts[name]
-    async with clones.fetched(workspace.data, repository, None) as (cache, listing, _):
+    await session.prepare(
+        workspace, errand.session
+    )  # One that had all been pushed may have expired.
+    checkout, own_branch = workspace.record.checkouts[name], branch_name(errand.session)
+    async with clones.fetched(workspace.data, errand.repository, None) as (cache, listing, _):
         # A person may have pushed a resolution to either.
-        wanted = (branch_name(errand.session), remotes.check_branch(task.branch))
+        wanted = (own_branch, remotes.check_branch(task.branch))
         tips = {branch: listing.branches[branch] for branch in wanted if branch in listing.branches}
-    in_worktree = await merges.in_worktree(workspace, session.sandbox, repository, cache)
-    if marked := merges.still_marked(workspace, task.conflicts):
-        raise Unfit(plans.Trial(conflicts=marked))
-    if merges.is_under_way(workspace):
-        await (merges.conclude if task.conflicts else merges.abort)(in_worktree)
-    own = await _commit(session, workspace, errand, task.message)
-    if conflicts := await merges.merge(in_worktree, cache, tips):
-        if not task.is_resolving:
-            await merges.abort(in_worktree)
-            await _offer(session, workspace, errand, task.message)
-        raise Unfit(plans.Trial(conflicts=_labels(session, conflicts)))
+    if tips.get(own_branch) == checkout.pushed:
+        del tips[own_branch]
+    own = await _merge(session, workspace, errand, task, cache, tips)
     merged = await _commit(session, workspace, errand, task.message) if tips else own
     tip, in_store = tips.get(task.branch, ""), functools.partial(git, workspace.kept_commits(name))
+    if tip and await in_store("rev-list", "-1", tip, "--not", merged):
+        raise Unfit(plans.Trial(problem=f"The worktree's history lacks origin/{task.branch}."))
     before, after = (checkout.base, own) if tip in ("", merged) else (tip, merged)
     trees = (before or await in_store("mktree"), after)
     listed = await in_store("diff-tree", "-r", "--no-renames", "--name-only", "-z", *trees)
     return merged, listed.split("\0")[:-1]
+
+
+async def _merge(
+    session: Session,
+    workspace: Workspace,
+    errand: wire.Errand,
+    task: plans.TryGroup,
+    cache: Path,
+    tips: dict[str, str],
+) -> str:
+    """Commits the work and merges the tips into it. Returns the commit from before the merge."""
+    in_worktree = await merges.in_worktree(workspace, session.sandbox, errand.repository, cache)
+    if merges.is_under_way(workspace):
+        marked = merges.still_marked(workspace, task.conflicts)
+        if marked and task.is_resolving:
+            raise Unfit(plans.Trial(conflicts=marked))
+        await (merges.conclude if task.conflicts and not marked else merges.abort)(in_worktree)
+    own = await _commit(session, workspace, errand, task.message)
+    conflicts = await merges.merge(in_worktree, cache, tips)
+    # Someone may have committed the markers.
+    if not (conflicts := conflicts or merges.still_marked(workspace, task.conflicts)):
+        return own
+    if not task.is_resolving:
+        await merges.abort(in_worktree)
+        await _offer(session, workspace, errand, task.message)
+    raise Unfit(plans.Trial(conflicts=_labels(session, conflicts)))
 
 
 async def _commit(session: Session, workspace: Workspace, errand: wire.Errand, message: str) -> str:
@@ -94,7 +117,11 @@ async def _offer(session: Session, workspace: Workspace, errand: wire.Errand, me
     """Whoever resolves a conflict needs the group's side of it, so its own branch is pushed."""
     commit = await _commit(session, workspace, errand, message)
     push = wire.PushCommit(commit=commit, branch=branch_name(errand.session))
-    await commits.push(workspace, session.sandbox, errand, push)
+    try:
+        await commits.push(workspace, session.sandbox, errand, push)
+    except Failed as failure:
+        if plans.OVERTAKEN not in failure.advice:  # Else the conflict is still the news.
+            raise
 
 
 async def _check_out(store: Path, commit: str, bench: Workspace, task: plans.TryGroup) -> None:

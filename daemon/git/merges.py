@@ -19,7 +19,7 @@ from daemon.workspace import Workspace
 # It tells a merge of ours from one that the agent began.
 SUBJECT = "Merge the plan's branch"
 MAX_READ_BYTES = 32 * 1024 * 1024
-_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.M)
+_MARKER = re.compile(rb"^(<{7} HEAD|>{7} [0-9a-f]{40})", re.M)
 
 
 async def in_worktree(

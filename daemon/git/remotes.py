@@ -23,6 +23,7 @@ from daemon.git.commands import (
 )
 from daemon.masking import Masker
 from daemon.wire import tokens
+from daemon.wire.plans import OVERTAKEN
 
 LISTING_SECONDS = 45
 CORRECT_IT = "Correct it in the repository's settings."
@@ -36,7 +37,7 @@ _HELPER = (
 )
 ADVICE = {
     r"non-fast-forward|fetch first": (
-        "The branch has commits that this session lacks, and pushes are never forced. "
+        f"The branch has commits that this session lacks, and {OVERTAKEN}. "
         "Bring them into the worktree, then push again."
     ),
     r"hook declined|protected branch": "The host's rules refuse this push; see its message.",

@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field
 
 from daemon.wire.values import Count, Inline, Label
 
+# In the advice after a push that another has overtaken.
+OVERTAKEN = "pushes are never forced"
 MAX_FILES = 2000
 Paths = Annotated[list[Label], Field(max_length=MAX_FILES)]
 
@@ -25,7 +27,7 @@ class TryGroup(BaseModel):
     seconds: float = 1800  # For each.
     # The agent is to resolve conflicts, so they are left in its worktree.
     is_resolving: bool = False
-    conflicts: Paths = []  # Those that it has been given.
+    conflicts: Paths = []  # Those of the last trial, in which no marker may be left.
 
 
 class Ran(Command):

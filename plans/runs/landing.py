@@ -6,6 +6,7 @@ from agents import machines, repositories
 from agents.models import Machine
 from core.ids import new_id
 from daemon import wire
+from daemon.wire.plans import OVERTAKEN
 from orgs import audit
 from plans.runs import commands, records, script, working
 from plans.runs.models import PlanRun, RunGroup
@@ -14,8 +15,6 @@ from sessions import prompts, turns
 from sessions.transcript import writing
 
 Cause, Step = PlanRun.Cause, RunGroup.State
-# In the daemon's advice after a push that someone else's has overtaken.
-OVERTAKEN = "pushes are never forced"
 
 
 def is_able(machine: Machine) -> bool:
@@ -108,7 +107,7 @@ def task_for(group: RunGroup) -> wire.Task:
         branch=group.run.branch,
         commands=group.commands,
         is_resolving=group.is_resolving,
-        conflicts=group.conflicts if group.is_resolving else [],
+        conflicts=group.conflicts,
     )
 
 

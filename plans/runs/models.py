@@ -69,6 +69,8 @@ class PlanRun(models.Model):
     agent = models.ForeignKey(Agent, models.RESTRICT, related_name="+")
     repository = models.ForeignKey(Repository, models.RESTRICT, related_name="+")
     branch = models.CharField(max_length=200)
+    # What the branch starts from, if not the repository's base branch.
+    base_branch = models.CharField(max_length=200, blank=True)
     commit = models.CharField(max_length=64, blank=True)  # The last that was pushed there.
     budget = models.CharField(max_length=16, choices=Budget, default=Budget.CONSERVATIVE)
     max_tokens = models.BigIntegerField(null=True, blank=True)

@@ -135,8 +135,7 @@ def resume(run: PlanRun, *, agent_resolves: bool = False) -> None:
         if group.session is None:
             working.forget_session(group)
         elif group.state == Step.CONFLICT:
-            fresh = {"tries": 0, "trial": {"conflicts": []}, "is_resolving": agent_resolves}
-            records.update(group, state=Step.READY, **fresh)
+            records.update(group, state=Step.READY, tries=0, is_resolving=agent_resolves)
         elif group.state == Step.FAILED:
             # The commands run first: a person may have mended the work, or the machine.
             records.update(group, state=Step.READY, tries=0, handoff="", handoff_data=None)

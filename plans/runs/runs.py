@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.text import slugify
 
-from agents import agents
+from agents import agents, repositories
 from agents.models import Agent, Repository
 from approvals import requests
 from approvals.models import Approval
@@ -49,10 +49,13 @@ def repository_for(plan: Plan, agent: Agent) -> Repository:
     repository = plan.repository or agent.repository
     if repository is None:
         raise Invalid(f"{agent.name} has no repository, and a run needs one to push to.", "agent")
+    # The agent may have it under another name.
+    where = (repository.url, repository.remote_id)
+    same = (each for each in reach.of_agent(agent) if repositories.is_at(each, *where))
+    repository = next(same, repository)
     if why := progress.obstacle(agent, repository):
         raise Conflict(why, "agent")
-    # Of several names for one repository, its sessions get the first.
-    return next(each for each in reach.of_agent(agent) if each.url == repository.url)
+    return repository
 
 
 def start(member: Member, plan: Plan, values: dict[str, Any]) -> PlanRun:
@@ -64,6 +67,7 @@ def start(member: Member, plan: Plan, values: dict[str, Any]) -> PlanRun:
     run = PlanRun(org=member.org, plan=plan, edition=plan.current, agent=agent)
     run.repository, run.started_by = repository_for(plan, agent), member.user
     run.branch = f"plan/{slugify(plan.name) or 'run'}-{run.pk[:8]}"
+    run.base_branch = plan.branch if plan.repository else ""
     for name in SETTINGS:
         if values.get(name) is not None:
             setattr(run, name, values[name])

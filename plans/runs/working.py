@@ -29,9 +29,13 @@ def open_session(group: RunGroup) -> Session:
     talk.save()
     session = waking.new_session(talk, run.agent, author(run))
     session.repository, session.started_by = run.repository, run.started_by
-    session.revision = Revision.objects.create(
-        place=place, thread_key=f"plan {session.pk}", url=run.repository.url, ref=Revision.NO_REF
-    )
+    # It says where the worktree starts from, which `begin` decides.
+    code = {
+        "url": run.repository.url,
+        "remote_id": run.repository.remote_id,
+        "ref": Revision.NO_REF,
+    }
+    session.revision = Revision.objects.create(place=place, thread_key=f"plan {session.pk}", **code)
     session.save(update_fields=["repository", "started_by", "revision"])
     # A card belongs to a turn, and the one for the commands comes before the agent's first.
     inbox = [prompts.inbox_entry(author(run).name, title, [])]
@@ -85,9 +89,9 @@ def begin(group: RunGroup) -> None:
     """Or goes on, in the session and the worktree where it was cut off."""
     run, session = group.run, open_session(group)
     if not group.tries and not group.trial:
-        if run.commit:
+        if branch := run.branch if run.commit else run.base_branch:
             start = Revision.objects.filter(pk=session.revision_id or 0)
-            start.update(ref=f"refs/heads/{run.branch}")
+            start.update(ref=f"refs/heads/{branch}")
         prompt(group, script.first_prompt(group))
     elif session.can_continue:
         last = session.turns.get(number=session.turn_count)

@@ -55,6 +55,7 @@ class Host:
 
     def push(self, branch, files):
         for name, text in files.items():
+            (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
             (self.clone / name).write_text(text)
         self.git("add", "--all")
         self.git("commit", "-m", "By a person")
@@ -67,11 +68,13 @@ class Host:
 class Followed:
     """A run as a terminal follows it."""
 
-    def __init__(self, api, host, *features, **settings):
+    def __init__(self, api, host, *features, agent="", **settings):
+        """With an `agent`, the plan of that name is there already."""
         self.api, self.host = api, host
-        files, sizes = plan_of(*features)
-        self.agent = api.agent(repository=host.url)
-        api.post("plans", name=self.agent, files=files, sizes=sizes)
+        self.agent = agent or api.agent(repository=host.url)
+        if features:
+            files, sizes = plan_of(*features)
+            api.post("plans", name=self.agent, files=files, sizes=sizes)
         self.now = api.post(f"plans/{self.agent}/runs", agent=self.agent, **settings)
         self.route, self.branch = f"plan-runs/{self.now['id']}", self.now["branch"]
         self.decide()

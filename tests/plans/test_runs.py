@@ -137,6 +137,18 @@ def test_a_pause_that_nobody_allows_stays_a_pause_and_wakes_no_agent(desk, endin
     assert order.session.id != push.session.id
 
 
+def test_a_pause_is_a_card_in_an_editors_direct_messages(desk, connect):
+    chats = connect("telegram")
+    desk.start(*TWO)
+    desk.land()
+    chats.settle()
+    direct = chats.fake.dm(chats.editor)
+    card = chats.fake.messages(direct)[-1]
+    assert ("GROUP 1 COMPLETE" in card.text, card.buttons) == (True, ["Go on", "Deny"])
+    chats.click(direct, card.id, chats.editor, "Go on")
+    assert desk.standing == ("running", "")
+
+
 def test_phase_only_pauses_at_the_end_of_a_phase(desk):
     desk.start(Feature(), Feature(), Feature(phase=2), hitl="phase-only")
     desk.land(tokens=70)

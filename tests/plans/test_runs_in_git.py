@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.plans.runs import Feature, Followed, Host
+from tests.plans.runs import Feature, Followed, Host, plan_of
 from tests.product import until
 
 
@@ -52,6 +52,19 @@ def test_a_gate_that_keeps_failing_lands_nothing_until_it_passes(owner_api, host
     run.do("retry")
     run.halts("finished")
     assert (run.read("a.txt"), len(run.said(1))) == ("one\n", 2)
+
+
+def test_a_plan_on_a_branch_is_run_from_there_after_the_set_up_command(owner_api, host, unique):
+    files, _ = plan_of(Feature("!sh echo one > a.txt", test="test -f ignored -a -f README.md"))
+    host.push("planned", files)
+    given = {"url": host.url, "name": unique, "setup_command": "touch ignored"}
+    owner_api.post("repositories", **given)
+    agent = owner_api.agent(repository=unique)
+    owner_api.post("plans", name=agent, repository=unique, branch="planned")
+    run = Followed(owner_api, host, agent=agent)
+    [group] = run.halts("finished")["groups"]
+    assert [ran["kind"] for ran in group["results"]] == ["setup", "test", "gate"]
+    assert group["files"] == ["a.txt"]
 
 
 def side_by_side(api, host, tmp_path, *features):
