@@ -66,8 +66,9 @@ def checks_in(document: Document, lines: list[Line]) -> list[Check]:
 
 def _check(document: Document, item: Item) -> Check | None:
     where = Where(document.file, item.number)
+    others: list[str] = []
     if item.kind == "code":
-        texts, others = _in_block(item), []
+        texts = _in_block(item)
     else:
         texts, others = _in_sentence(item.text.replace("\n", " "), item.kind == "row")
     if not texts and (item.kind in ("code", "row") or item.text.endswith(":") or not item.text):

@@ -15,7 +15,7 @@ SCHEMA_FILE = re.compile(
 )
 SCHEMA_HINTS = ("schema", "migration", "column", "table", "field", "index", "enum", "key", "model")
 SCHEMA_WORDS = re.compile(
-    r"\b(?:schemas?|migrations?|columns?|foreign keys?|primary keys?|data model|"
+    r"\b(?:schemas?|migrations?|(?<!\d )columns?|foreign keys?|primary keys?|data model|"
     r"(?:create|alter|drop) (?:table|index))\b|"
     r"` (?:table|field|index|enum|model)s?\b|\b(?:table|field|index|enum|model)s? `|"
     r"\b(?:add|adds|new|remove|removes|rename|renames) (?:\S+ ){0,3}(?:table|field|enum)s?\b"

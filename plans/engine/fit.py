@@ -19,11 +19,17 @@ FILLER = re.compile(
     r"(?:a|an|the|is|are|be|has|have|of|for|and|with|to|in|on|all|every|each|must|should|present|"
     r"defined|declared|provided|included|covered|exists?)$"
 )
+SAME_SUBJECT = {
+    "testing": "test",
+    "verification": "test",
+    "acceptance": "gate",
+    "acceptance gate": "gate",
+    "documentation": "doc",
+}
 SYNONYMS = {
     "schema": ("schema", "migration", "data model", "openapi", "protobuf", "create table"),
     "example": ("example", "sample", "fixture", "demo"),
     "doc": ("docs", "documentation", "documented", "readme"),
-    "documentation": ("docs", "documentation", "documented", "readme"),
 }
 
 
@@ -55,10 +61,11 @@ def scoreboard(graph: Graph, expectations: Sequence[Expectation]) -> list[Cell]:
     return cells
 
 
-def subject_of(expectation: Expectation) -> str:
-    """So that `tests-present`, `Tests` and `has_tests` are one."""
-    words = re.findall(r"[^\W_]+", expectation.name.lower())
-    return " ".join(_singular(word) for word in words if not FILLER.match(word))
+def subject_of(name: str) -> str:
+    """So that `tests-present`, `Testing` and `has_tests` are one."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    subject = " ".join(_singular(word) for word in words if not FILLER.match(word))
+    return SAME_SUBJECT.get(subject, subject)
 
 
 def quoted(document: Document, line: Line) -> Evidence:
@@ -69,12 +76,12 @@ def quoted(document: Document, line: Line) -> Evidence:
 
 
 def _judge_for(expectation: Expectation, graph: Graph) -> Callable[[Feature], Verdict]:
-    subject = subject_of(expectation)
+    subject = subject_of(expectation.name)
     if expectation.keywords:
         return partial(_mentioned, [_any_of(expectation.keywords)])
-    if subject in ("test", "testing", "verification"):
+    if subject == "test":
         return _tests
-    if subject in ("acceptance gate", "gate", "acceptance"):
+    if subject == "gate":
         return _gate
     if subject == "dependency":
         return partial(_dependencies, graph)

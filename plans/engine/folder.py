@@ -150,10 +150,15 @@ def _inside(path: Path, root: Path) -> bool:
 
 def _walk(start: Path, root: Path) -> Iterator[Path]:
     if _inside(start, root):
-        for parent, folders, names in os.walk(start):
+        for parent, folders, names in os.walk(start, onerror=_raise_if_forbidden):
             folders[:] = [name for name in folders if name not in NOT_SOURCE]
             base = Path(parent)
             yield from (base / name for name in names)
+
+
+def _raise_if_forbidden(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        raise error
 
 
 def _read(name: str, path: Path, root: Path) -> bytes:

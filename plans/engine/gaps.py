@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from plans.engine.estimate import Load, too_large
-from plans.engine.fit import MET, MISSING, Cell
+from plans.engine.fit import MET, MISSING, Cell, subject_of
 from plans.engine.graph import Graph
 from plans.engine.groups import PROFILES, Profile
 from plans.engine.markdown import CODE, code, plain
@@ -13,6 +13,17 @@ from plans.engine.models import Document, Story, Where
 from plans.engine.packing import story_phases
 
 UNDECIDED = re.compile(r"\b(?:TBD|TODO|FIXME)\b|\?\?\?")
+
+# The tier of a feature that wholly lacks it, and what to do. Not every feature has data or a use
+# to show, but work that nothing checks can go wrong unseen.
+ADVICE = {
+    "test": ("P1", "Give each story a task with a command under Verification."),
+    "gate": ("P1", "Put a command in backticks under Acceptance Criteria."),
+    "dependency": ("P2", "List what each story needs under Dependencies, or write None."),
+    "schema": ("P2", "If it changes the shape of data, say how in a task."),
+    "example": ("P2", "If it has a use to show, ask for an example in a criterion."),
+}
+OTHER_ADVICE = ("P1", "Ask for it in an acceptance criterion or a task.")
 
 
 class Gap(NamedTuple):
@@ -52,15 +63,16 @@ def _blockers(graph: Graph, loads: dict[str, Load], profile: Profile) -> Iterato
             yield Gap("P0", name, fault, fix, story.where)
     owners = {document.file: document.id for document in graph.plan.documents()}
     for where, message in graph.plan.problems:
-        yield Gap("P1", owners[where.file], message, "Add what is missing, or correct it.", where)
+        yield Gap("P1", owners.get(where.file, "plan"), message, "Correct the plan.", where)
 
 
 def _unmet(cells: Sequence[Cell]) -> Iterator[Gap]:
     for name, feature, status, note, evidence in cells:
         if status != MET:
-            tier, how = ("P1", "does not meet") if status == MISSING else ("P2", "partly meets")
+            tier, fix = ADVICE.get(subject_of(name), OTHER_ADVICE)
+            tier, how = (tier, "does not meet") if status == MISSING else ("P2", "partly meets")
             message = f'{feature} {how} the expectation "{name}". {note}'
-            yield Gap(tier, feature, message, "Provide for it in the feature.", evidence[0].where)
+            yield Gap(tier, feature, message, fix, evidence[0].where)
 
 
 def _in_story(story: Story, tier: str) -> Iterator[Gap]:

@@ -164,6 +164,7 @@ def build_graph(plan: Plan) -> Graph:
             edge = Edge(previous, story.id, story.where, "implied")
             graph.needs[story.id].setdefault(previous, edge)
         previous = story.id
+    graph.dangling = {owner: sorted(set(found)) for owner, found in graph.dangling.items()}
     return graph
 
 
@@ -182,8 +183,7 @@ def _link(graph: Graph, story: Story, reference: Reference, owner: str) -> None:
         what = f"{name}, which {fault}" if name else f'"{text}", which names no story or feature'
         written = f' (written "{text}")' if name and text != name else ""
         problem = Problem(where, f"{owner} depends on {what}{written}.")
-        if problem not in graph.dangling.setdefault(owner, []):
-            graph.dangling[owner].append(problem)
+        graph.dangling.setdefault(owner, []).append(problem)
         return
     for source in sources:
         graph.needs[story.id].setdefault(source, Edge(source, story.id, where, kind))

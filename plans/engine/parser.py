@@ -47,8 +47,11 @@ def is_plan_file(path: str) -> bool:
 def parse_plan(files: Files) -> Plan:
     """Raises `NoSuchPlan` or `ParseError`. Files that are no part of a plan are passed over."""
     paths = sorted(filter(is_plan_file, files))
+    if odd := next((path for path in paths if UNSEEN.search(path) or "\n" in path), None):
+        raise ParseError(Where(ascii(odd), 1), "This name has characters that cannot be shown.")
     readme_path = next((path for path in paths if "/" not in path), None)
-    entries = sorted(_entry(path) for path in paths if "/" in path)
+    strays = {p for p in paths if "/" in p and not NUMBERED.match(p.rpartition("/")[2])}
+    entries = sorted(_entry(path) for path in paths if "/" in path and path not in strays)
     readme = Document(**_read("plan", readme_path or "README.md", files, "Plan"))
     if not entries and "features" not in readme.sections:
         raise NoSuchPlan(f"There is no plan here: no file is named like {LAYOUT['features']}.")
@@ -69,8 +72,10 @@ def parse_plan(files: Files) -> Plan:
     plan = Plan(
         readme=readme, features=features, stories=stories, phases=phases, problems=[], digest=""
     )
-    if readme_path is None:
-        problems.append(Problem(readme.where, "This file is missing, so the plan has no goal."))
+    if not readme.text.strip():
+        problems.append(Problem(readme.where, "This is missing or empty, so the plan has no goal."))
+    unread = "This is not read, since its name has no number. If that is meant, start it with _."
+    problems += [Problem(Where(path, 1), unread) for path in strays]
     plan.problems = sorted({*problems, *_problems(plan)})
     said = "\0".join(f"{d.id}\0{TICK.sub('[ ]', d.text).strip()}" for d in plan.documents())
     plan.digest = hashlib.sha256(said.encode()).hexdigest()
@@ -86,8 +91,6 @@ def _entry(path: str) -> Entry:
     kind, *parts = path.split("/")
     pattern = LAYOUT[kind.lower()]
     found = [number for part in parts if (number := NUMBERED.match(part))]
-    if UNSEEN.search(path) or "\n" in path:
-        raise ParseError(Where(ascii(path), 1), "This name has characters that cannot be shown.")
     if not len(found) == len(parts) == pattern.count("/"):
         raise ParseError(
             Where(path, 1),

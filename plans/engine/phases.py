@@ -81,7 +81,8 @@ def _features_in(text: str, file: str, names: Names) -> list[str]:
     remark = BEFORE_A_REMARK.search(text, found[0].end) if found else None
     ids = [name for m in found if not remark or m.start < remark.start() for name in m.ids]
     if not ids:
-        cells = re.split(r"[,:;—|]| and ", plain(BULLET.sub("", text, 1)))
+        bullet = BULLET.match(text)
+        cells = re.split(r"[,:;—|]| and ", plain(text[bullet.end() if bullet else 0 :]))
         ids = [names.titles.get(cell.strip(" .*`").casefold(), "") for cell in cells]
     return [name.partition(".")[0] for name in ids if name]
 

@@ -61,7 +61,8 @@ def read_defaults(files: Files) -> Defaults:
                 value = value.replace("_", "-").replace(" ", "-")
                 if value in CHOICES[key]:
                     found.setdefault(key, value)
-                elif setting["last"] is not None:  # Otherwise it is a sentence on the subject.
+                # With more words after it, it is a sentence on the subject.
+                elif setting["last"] is not None and value != "null":
                     wanted = ", ".join(CHOICES[key])
                     message = f"The {key} cannot be {setting['value']!r}. Choose from {wanted}."
                     raise ParseError(Where(path, number), message)

@@ -61,7 +61,8 @@ def test_the_punch_list_names_each_gap_and_its_line():
     gaps = [f"{gap.tier} {gap.where} {gap.message} {gap.fix}" for gap in analysed().punch_list]
     for expected in (
         "P0 stories/02/02-step.md:13 F02.S02 depends on F09.S01",
-        'P1 features/03-part-3.md:5 F03 does not meet the expectation "schema"',
+        'P1 stories/03/01-step.md:1 F03 does not meet the expectation "tests"',
+        'P2 features/03-part-3.md:5 F03 does not meet the expectation "schema"',
         "P2 stories/02/01-step.md:7 F02.S01 has no acceptance criteria",
         "P2 stories/02/01-step.md:1 F02.S01 has no tasks",
         "P2 stories/02/01-step.md:5 F02.S01 leaves something open (TBD)",

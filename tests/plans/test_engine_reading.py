@@ -111,7 +111,6 @@ def test_fenced_code_and_comments_are_not_structure():
         ("stories/1/1-twin.md", story(), 1, f"{STORY} has the same number"),
         ("stories/07/01-lost.md", story(), 1, "features/07-name.md"),
         ("tasks/01/09/01-lost.md", task(), 1, "stories/01/09-name.md"),
-        ("stories/01/login.md", story(), 1, "stories/FF/NN-name.md"),
         ("stories/03-loose.md", story(), 1, "stories/FF/NN-name.md"),
     ],
 )
@@ -138,6 +137,11 @@ def test_a_link_to_a_missing_file_and_an_empty_feature_are_warned_of():
         "features/03-later.md:1: F03 has no stories, so no group will build it.",
         "features/03-later.md:3: This links to ../stories/03/01-gone.md, but the plan has no F03.S01.",  # noqa: E501
     ]
+
+
+def test_a_file_with_no_number_is_warned_of():
+    [(where, message)] = parse_plan(CLEAN | {"stories/01/login.md": story()}).problems
+    assert (where.file, message[:16]) == ("stories/01/login.md", "This is not read")
 
 
 def the_task(**parts):
