@@ -18,6 +18,7 @@ from core.pages import page
 from knowledge.library.models import Page
 from orgs.access import member_view
 from orgs.models import Member
+from plans.models import Plan
 from platforms.console import arranging
 from platforms.models import Connection
 from sessions import conversations, places, search
@@ -39,6 +40,7 @@ COMMANDS = (
     ("Add to memory", "new-memory"),
     ("New schedule", "new-schedule"),
     ("New webhook", "new-webhook"),
+    ("Add plan", "new-plan"),
     ("New judgement", "new-judgement"),
     ("Add gate", "new-gate"),
     ("Add a meeting's transcript", "new-meeting"),
@@ -102,6 +104,7 @@ def palette(request: HttpRequest, member: Member) -> HttpResponse:
             (Library, "library", "book-open"),
             (Schedule, "schedule", "calendar-clock"),
             (Webhook, "webhook", "webhook"),
+            (Plan, "plan", "workflow"),
             (Judgement, "judgement", "scale"),
             (Repository, "repository", "git-branch"),
         )

@@ -8,10 +8,11 @@ from core.api import Body, Page, Paging, paged
 from core.errors import Invalid
 from orgs.access import ApiRequest
 from orgs.grants import Holders
-from plans import plans
+from plans import content_api, plans
 from plans.models import Plan
 
 router = Router(tags=["Plans"])
+router.add_router("", content_api.router)
 
 Size = Annotated[int, Field(ge=0, le=2**40)]
 

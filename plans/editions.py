@@ -11,12 +11,12 @@ from typing import Any
 from django.db.models import ProtectedError, RestrictedError
 
 from core.errors import Invalid, TooLarge
-from daemon.wire.plan_files import SETTINGS, TEXT
 from daemon.wire.skills import MAX_FILES
 from plans.engine.errors import NoSuchPlan, ParseError
 from plans.engine.markdown import decode
 from plans.engine.models import Files
 from plans.engine.parser import is_plan_file
+from plans.engine.settings import is_settings_file
 from plans.engine.targets import sizes_from
 from plans.models import Contents, Edition, Plan
 from plans.reading import Reading, keep
@@ -33,8 +33,7 @@ class Draft:
 
 
 def is_kept(path: str) -> bool:
-    is_setting = path.startswith(tuple(f"{folder}/" for folder in SETTINGS))
-    return is_plan_file(path) or (is_setting and bool(TEXT.search(path)))
+    return is_plan_file(path) or is_settings_file(path)
 
 
 def prepare(given: Files, listing: Mapping[str, int] | None, commit: str = "") -> Draft:
@@ -90,6 +89,7 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "stories": len(graph.plan.stories),
         "tasks": len(graph.plan.tasks),
         "cycles": len(graph.cycles),
+        "gaps": reading.analysis.counts,
     }
 
 

@@ -5,11 +5,16 @@ from collections import OrderedDict
 from contextlib import suppress
 from functools import cached_property
 
+from core.errors import Conflict
+from plans.engine.analysis import Analysis, analyze
+from plans.engine.bundle import bundle_files
 from plans.engine.errors import ParseError, PlanError
 from plans.engine.graph import Graph, build_graph
 from plans.engine.groups import Group
-from plans.engine.models import Problem
+from plans.engine.models import Document, Problem
 from plans.engine.parser import parse_plan
+from plans.engine.priorities import Priority
+from plans.engine.settings import Defaults, read_defaults, read_expectations
 from plans.engine.slicer import slice_plan
 from plans.engine.targets import sizes_from
 from plans.models import Edition
@@ -48,6 +53,27 @@ class Reading:
         return self._groups[budget]
 
     @cached_property
+    def analysis(self) -> Analysis:
+        return analyze(self.graph, self.files, self.size_of)
+
+    @cached_property
+    def bundle(self) -> dict[str, str]:
+        """The analysis documents, by name."""
+        return {path.split("/")[-1]: text for path, text in bundle_files(self.analysis).items()}
+
+    @cached_property
+    def defaults(self) -> Defaults:
+        return read_defaults(self.files)
+
+    @cached_property
+    def documents(self) -> dict[str, Document]:
+        return {document.id: document for document in self.graph.plan.documents()}
+
+    @cached_property
+    def priorities(self) -> dict[str, Priority]:
+        return {priority.id: priority for priority in self.graph.priorities}
+
+    @cached_property
     def faults(self) -> list[Problem]:
         """What keeps it from being read: the first fault in each broken file."""
         files, found = dict(self.files), dict[str, Problem]()
@@ -63,6 +89,11 @@ class Reading:
                         files.pop(name, None)
                     else:
                         found[name], files[name] = problem_of(error), "# Mended"
+        for read_settings in (read_defaults, read_expectations):
+            try:
+                read_settings(self.files)
+            except ParseError as error:
+                found[error.where.file] = problem_of(error)
         return list(found.values())
 
 
@@ -83,6 +114,12 @@ def keep(edition: Edition, reading: Reading) -> Reading:
         ):
             _kept.popitem(last=False)
     return reading
+
+
+def read_whole(edition: Edition) -> Reading:
+    if edition.state == "broken":
+        raise Conflict(f"The plan cannot be read. {read(edition).faults[0]}")
+    return read(edition)
 
 
 def read(edition: Edition) -> Reading:

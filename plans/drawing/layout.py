@@ -1,9 +1,11 @@
 """Lays a graph out in rows, each box below what it waits for. Meant for a page's worth of boxes."""
 
+from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from functools import lru_cache
+from itertools import pairwise
 from statistics import fmean
 
 WIDTH, HEIGHT = 184, 68
@@ -25,7 +27,8 @@ class Layout:
     paths: dict[Edge, str]  # As SVG writes them.
 
 
-def lay_out(boxes: Sequence[str], edges: Iterable[Edge]) -> Layout:
+@lru_cache(maxsize=16)
+def lay_out(boxes: tuple[str, ...], edges: tuple[Edge, ...]) -> Layout:
     """`boxes` come in dependency order. An edge against it, as in a cycle, points upwards."""
     rank = {box: number for number, box in enumerate(boxes)}
     spans = {(a, b): (a, b) if rank[a] < rank[b] else (b, a) for a, b in edges if a != b}
@@ -106,8 +109,10 @@ def crossings(rows: list[list[Slot]], below: Neighbours) -> int:
     total = 0
     for upper, lower in pairwise(rows):
         at = {slot: number for number, slot in enumerate(lower)}
-        ends = [end for slot in upper for end in sorted(at[other] for other in below[slot])]
-        total += sum(left > right for left, right in combinations(ends, 2))
+        ends: list[int] = []
+        for end in (end for slot in upper for end in sorted(at[other] for other in below[slot])):
+            total += len(ends) - bisect_right(ends, end)
+            insort(ends, end)
     return total
 
 

@@ -39,6 +39,7 @@ async function load() {
       htmx.process(region);
     }
     showCount();
+    document.dispatchEvent(new Event("refreshed"));
   }
 }
 
