@@ -45,7 +45,7 @@ class Arrow:
     source: str
     target: str
     path: str
-    kind: str  # "cycle", "critical" or "plain".
+    kind: str
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Picture:
     layout: Layout
     boxes: list[Box]
     arrows: list[Arrow]
+    kinds = ("plain", "critical", "cycle")
 
 
 def ordered(needs: Links) -> list[str]:
