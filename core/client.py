@@ -24,7 +24,7 @@ class Console:
         self.url, self.token, self.base, self.patience = url.rstrip("/"), token.strip(), "", 0
         self.timeout = WAIT_SECONDS + 15
         me = self.call("me")
-        self.org, self.email = me["org"], me.get("email", "")
+        self.org, self.email = me["org"], me["email"]
         self.base, self.patience = f"orgs/{self.org}/", PATIENCE_SECONDS
 
     def call(

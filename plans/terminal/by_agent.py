@@ -169,7 +169,7 @@ def _halted(errand: Errand, run: Json, watcher: Watcher) -> Exit | Json:
         note(f"The work is on the branch {run['branch']} of {run['repository']}.")
         return Exit.SUCCESS
     if cause == "commands" and (card := run["card"]):
-        note(f"{card['title']}. {literal(card['operation']['input'])}")
+        note(f"{card['title']}. {literal(card['operation']['input'], indent='')}")
         consent.insist(errand.options)
         post_unless_decided(console, f"approvals/{card['id']}/decision", {"decision": "allow_once"})
         return dict(

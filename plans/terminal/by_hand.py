@@ -58,9 +58,8 @@ def _go(run: Run) -> Exit:
                 return Exit.PAUSED
         elif not is_in_turn or run.options.group:
             return Exit.SUCCESS
-        elif not any(_is_target(following, path) for path in _changed(run)):
-            # With nobody to ask, a group that has no commands would pass before it was begun.
-            note(f"None of the files of group {following.number} has changed yet.")
+        elif _would_pass_unbegun(run, following):
+            note(f"Group {following.number} has no command to run, and none of its files changed.")
             return Exit.PAUSED
         print()
         group = following
@@ -76,6 +75,11 @@ def _first(run: Run) -> Group | None:
     if missing := [other for other in group.depends_on if other > done]:
         raise Misuse(f"Group {number} depends on group {missing[0]}, which is not complete.")
     return group
+
+
+def _would_pass_unbegun(run: Run, group: Group) -> bool:
+    has_commands = any(commands_for(group, run.state.testing_mode))
+    return not has_commands and not any(_is_target(group, path) for path in _changed(run))
 
 
 def _hand_off(run: Run, group: Group) -> Handoff:

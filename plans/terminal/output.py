@@ -28,10 +28,10 @@ def located(path: Path, message: str) -> str:
     return PLACE.sub(lambda found: f"{found[1]}{path / found[2]}", message)
 
 
-def literal(command: str) -> str:
+def literal(command: str, indent: str = "      ") -> str:
     """For approval, nothing may be left out or hidden."""
     shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in command)
-    return "".join(shown).replace("\n", "\n      ")
+    return "".join(shown).replace("\n", f"\n{indent}")
 
 
 def has_terminal() -> bool:
