@@ -11,6 +11,7 @@ from plans.engine.folder import read_groups, write_harness
 from plans.engine.handoff import handoff_from
 from plans.engine.state import parse_state, write_state
 from plans.terminal import consent, joining, slicing
+from plans.terminal.git import Moment
 from plans.terminal.joining import Errand, Json
 from plans.terminal.options import Options
 from plans.terminal.output import agrees, has_terminal, literal, note, show, show_failure
@@ -94,6 +95,10 @@ def _link(errand: Errand, run: Json, shown: int) -> None:
     progress = errand.progress
     progress.run, progress.digest = run["id"], errand.graph.plan.digest
     progress.shown, progress.halt, progress.landed = shown, "", {}
+    earlier = (group for group in run["groups"][:shown] if group["state"] == "done")
+    write_harness(
+        errand.folder.path, {handoff_file(g["number"]): _text(errand, g) for g in earlier}
+    )
     write_progress(errand.folder.path, progress)
     sliced = read_groups(errand.folder.path)
     if sliced and [g.title for g in sliced.groups] != [g["title"] for g in run["groups"]]:
@@ -126,6 +131,8 @@ def _mirror(errand: Errand, run: Json, watcher: Watcher | None) -> None:
         if group["state"] == "done":
             _hand_off(errand, group, watcher)
             errand.progress.shown = group["number"]
+            # Whatever a person does next by hand begins where the agent has left off.
+            errand.progress.began, errand.progress.waiting = Moment(group["commit"]), []
             write_progress(errand.folder.path, errand.progress)
     _mirror_state(errand, run)
 
@@ -137,11 +144,6 @@ def _mirror_state(errand: Errand, run: Json) -> None:
     gates = {phase: gate for phase, gate in ours.phase_gates.items() if phase in skipped}
     state = replace(theirs, phase_gates=gates | theirs.phase_gates, extra=ours.extra)
     write_state(errand.folder.path, state)
-    missing = (g for g in run["groups"][: errand.progress.shown] if g["handoff_data"])
-    folder = errand.folder.path
-    for group in missing:
-        if not (folder / ".ai-harness" / handoff_file(group["number"])).exists():
-            write_harness(folder, {handoff_file(group["number"]): _text(errand, group)})
 
 
 def _text(errand: Errand, group: Json) -> str:

@@ -38,8 +38,11 @@ def read_progress(folder: Path) -> Progress:
             Moment(str(began["commit"]), dict(began["uncommitted"])) if began else None,
             {key: list(map(str, files)) for key, files in data.get("landed", {}).items()},
             list(map(str, data.get("waiting", []))),
-            **{key: int(data.get(key, 0)) for key in ("last_handoff", "shown")},
-            **{key: str(data.get(key, "")) for key in ("run", "digest", "halt")},
+            last_handoff=int(data.get("last_handoff", 0)),
+            run=str(data.get("run", "")),
+            digest=str(data.get("digest", "")),
+            shown=int(data.get("shown", 0)),
+            halt=str(data.get("halt", "")),
         )
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         where = Where(f"{HARNESS}/{FILE}", getattr(error, "lineno", 1))

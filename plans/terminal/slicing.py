@@ -32,7 +32,7 @@ def command(path: Path, budget: str | None, *, dry_run: bool, as_json: bool) -> 
     for group in groups:
         after = f", after {', '.join(map(str, group.depends_on))}" * bool(group.depends_on)
         show(f"Group {group.number}: {group.title} ({', '.join(group.features)})")
-        show(f"  {group.phase}, about {group.tokens:,} tokens{after}: {group.file}")
+        show(f"  {group.phase_title}, about {group.tokens:,} tokens{after}: {group.file}")
     outcome = "Nothing was written." if dry_run else f"They are in {path / HARNESS / 'groups'}."
     show(f"\n{len(groups)} group{'s' * (len(groups) != 1)} for the {budget} budget. {outcome}")
 

@@ -3,7 +3,7 @@
 from decimal import Decimal, InvalidOperation
 
 
-def show(cents):
+def show(cents: int) -> str:
     return f"{cents / 100:,.2f}"
 
 
