@@ -10,7 +10,7 @@ from daemon import wire
 from orgs.models import Member
 from platforms import catalogue, dms
 from platforms.accounts import one_line
-from platforms.contract import Card, Traits
+from platforms.contract import Button, Card, Traits
 from sessions.models import Place
 
 Decision = Approval.Decision
@@ -33,7 +33,7 @@ def draw(kind: str, approval_id: str, member: Member, traits: Traits) -> Card | 
     if not is_pending:
         note = f"{outcome(approval)} {one_line(approval.reason, 200)}".strip()
         return Card(f"{name} asked for approval", facts, literal, note, approval.url)
-    buttons = (
+    buttons: tuple[Button, ...] = (
         dms.button(kind, approval.pk, Decision.ALLOW_ONCE, "Allow once", "primary"),
         dms.button(kind, approval.pk, Decision.ALLOW_SESSION, "Allow for this session"),
         dms.button(kind, approval.pk, Decision.DENY, "Deny", "danger"),
