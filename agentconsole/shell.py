@@ -55,6 +55,7 @@ LINKS = (
     Link("Meetings", "meetings", "captions", "q", paths=MEETING_PATHS),
     Link("Schedules", "schedules", "calendar-clock", "c", "Automation", paths=("new-schedule",)),
     Link("Webhooks", "webhooks", "webhook", "w", paths=("new-webhook",)),
+    Link("Plans", "plans", "workflow", "1", paths=("new-plan", "plan-runs")),
     Link("Judgements", "judgements", "scale", "j", paths=("new-judgement",)),
     Link("Gates", "gates", "split", "v", paths=("new-gate",)),
     Link("Machines", "machines", "server", "m", "Infrastructure", paths=("new-machine",)),
