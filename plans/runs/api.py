@@ -1,7 +1,6 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from django.conf import settings
 from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
@@ -109,7 +108,7 @@ class RunPoll(Schema):
 
 def summary(run: PlanRun) -> PlanRunSummary:
     named = {name: getattr(run, name).name for name in ("plan", "agent", "repository")}
-    named |= {"url": settings.PUBLIC_URL + run.path}
+    named |= {"url": run.org.public_url("plan-run", run.pk)}
     named |= {"started_by": run.started_by.email if run.started_by else None}
     plain = {name: getattr(run, name) for name in PlanRunSummary.model_fields.keys() - named}
     return PlanRunSummary(**plain, **named)

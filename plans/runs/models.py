@@ -98,7 +98,7 @@ class PlanRun(models.Model):
 
     @property
     def path(self) -> str:
-        return f"/o/{self.org.slug}/plan-runs/{self.pk}"
+        return self.org.url("plan-run", self.pk)
 
     @property
     def can_go_on(self) -> bool:

@@ -155,7 +155,7 @@ def test_phase_only_pauses_at_the_end_of_a_phase(desk):
     assert desk.standing == ("running", "")
     desk.land()
     assert (desk.standing, desk.now["halted_at"]) == (("paused", "handoff"), 2)
-    assert desk.now["state_file"]["phaseAcceptanceGates"]["Phase 1"]["status"] == "PASS"
+    assert desk.now["state_file"]["phaseAcceptanceGates"]["phase-1"]["status"] == "PASS"
     desk.post("resume")
     assert not Approval.objects.pending().exists()
     desk.land()
