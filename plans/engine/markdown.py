@@ -149,7 +149,9 @@ def _scan(file: str, text: str) -> Iterator[Line]:
         elif RULE.match(row) or not row:
             continue
         elif number < len(rows) and (under := UNDERLINE.match(rows[number].rstrip())):
-            level = 0 if BULLET.match(row) else 1 if "=" in under[1] else 2
+            # Under anything but a section's name, dashes are meant as a rule.
+            is_section = section_named(row) and not BULLET.match(row)
+            level = 1 if "=" in under[1] else 2 if is_section else 0
             yield Line(number, row, "", None, level)
         else:
             yield Line(number, row, "", None)
