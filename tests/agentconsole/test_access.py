@@ -91,6 +91,8 @@ class Person:
             return client.post(row.path, {"file": zipped({"a/SKILL.md": skill("a", "New.")})})
         if row.method == "POST" and row.path.endswith("/knowledge/import"):
             return client.post(row.path, {"file": zipped({"a.md": "New."})})
+        if row.method == "POST" and row.path.endswith("/new-plan"):
+            return client.post(row.path, self.body(row) | {"files": zipped({"features/1.md": ""})})
         if row.method == "POST" and not row.path.startswith("/api/"):
             return client.post(row.path, self.body(row))
         body = "" if row.body == "{}" else row.body
