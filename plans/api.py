@@ -1,7 +1,11 @@
+from collections.abc import Callable
 from datetime import datetime
+from functools import wraps
 from typing import Annotated, Any, Literal
 
-from ninja import File, Query, Router, UploadedFile
+from django.http import HttpRequest
+from ninja import Query, Router
+from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
 from core.api import Body, Page, Paging, paged
@@ -78,12 +82,24 @@ def split(body: PlanChange) -> tuple[dict[str, Any], plans.Texts | None]:
     return values, None if files is None else plans.Texts(files, known)
 
 
+def roomy(view: Callable[..., Any]) -> Callable[..., Any]:
+    """A large plan's files exceed what Django lets a JSON body hold."""
+
+    @wraps(view)
+    def with_body(request: HttpRequest, **path: str) -> Any:
+        request._body = request.read()  # type: ignore[attr-defined]
+        return view(request, **path)
+
+    return with_body
+
+
 @router.get("plans", response=Page[PlanOut])
 def list_plans(request: ApiRequest, paging: Query[Paging]) -> Page[PlanOut]:
     return paged(plans.listed(request.auth), paging, describe)
 
 
 @router.post("plans", response={201: PlanOut})
+@decorate_view(roomy)
 def add_plan(request: ApiRequest, body: NewPlan) -> PlanOut:
     """A broken plan is kept too: see `state`. It is private until you give `see` or `edit`."""
     return describe(plans.add(request.auth, *split(body)))
@@ -95,12 +111,14 @@ def get_plan(request: ApiRequest, name: str) -> PlanOut:
 
 
 @router.patch("plans/{name}", response=PlanOut)
+@decorate_view(roomy)
 def change_plan(request: ApiRequest, name: str, body: PlanChange) -> PlanOut:
     """`files` replaces them all. A run that has begun keeps those that it began with."""
     return describe(plans.change(request.auth, plans.access(request.auth, name), *split(body)))
 
 
 @router.put("plans/{name}", response=PlanOut)
+@decorate_view(roomy)
 def put_plan(request: ApiRequest, name: str, body: PlanChange) -> PlanOut:
     """Adds it, or changes the one of this name."""
     values, texts = split(body)
@@ -110,10 +128,15 @@ def put_plan(request: ApiRequest, name: str, body: PlanChange) -> PlanOut:
 
 
 @router.post("plans/{name}/archive", response=PlanOut)
-def upload_plan(
-    request: ApiRequest, name: str, file: File[UploadedFile], folder: str = ""
-) -> PlanOut:
-    """Adds or replaces it from a zip or tar.gz: of the plan, or of the whole project."""
+def upload_plan(request: ApiRequest, name: str, folder: str = "") -> PlanOut:
+    """Adds or replaces it from a zip or tar.gz: of the plan, or of the whole project.
+
+    The archive is the body, or the multipart field `file`.
+    """
+    is_form = request.content_type == "multipart/form-data"
+    if is_form and "file" not in request.FILES:
+        raise Invalid("Send the archive in the field “file”.", "file")
+    file: Any = request.FILES["file"] if is_form else request
     values = {"folder": folder} if folder else {}
     if plan := plans.listed(request.auth).filter(name=name).first():
         return describe(plans.change(request.auth, plan, values, file.read()))

@@ -28,6 +28,8 @@ Context = dict[str, Any]
 ROWS = 100
 SHOWN_CHARS = 100_000
 SHOWN_LINES = 2000
+# The documents' marks are emoji, which not every computer can draw.
+PLAIN_MARKS = str.maketrans("✅🟡❌", "✓◐✗")
 
 
 def part_of(request: HttpRequest, rows: Sequence[T], size: int = ROWS) -> Page[T]:
@@ -132,6 +134,7 @@ def documents(request: HttpRequest, member: Member, plan: Plan, reading: Reading
     text = subjects.text_of(reading.bundle, chosen)
     is_cut = len(text) > SHOWN_CHARS
     text = text[:SHOWN_CHARS].rpartition("\n")[0] if is_cut else text
+    text = text.translate(PLAIN_MARKS)
     return {"names": list(reading.bundle), "chosen": chosen, "text": text, "is_cut": is_cut}
 
 

@@ -19,7 +19,7 @@ class PlanForm(Form):
         "Repository", "A URL, or the name of one that is registered.", list="known", **CODE
     )
     branch = optional("Branch", placeholder="Default", **CODE)
-    folder = optional("Folder", placeholder="Find it", **CODE)
+    folder = optional("Folder", placeholder="Found, if there is one plan", **CODE)
     machine = forms.ChoiceField(label="Fetched by", required=False)
     files = forms.FileField(
         label="Archive",

@@ -170,8 +170,9 @@ def trace(
     for number, gap in enumerate(route[1:-1], row + 1):
         points += [(x[gap], top_of(number)), (x[gap], top_of(number) + HEIGHT)]
     points.append((port(route[-1], route[-2], above), top_of(row + len(route) - 1)))
-    if route[0] != edge[0]:  # Beside the edge that it may be the reverse of.
-        points = [(left + LANE, top) for left, top in reversed(points)]
+    if route[0] != edge[0]:
+        # Between neighbouring rows it would share its ends with an edge in the other direction.
+        points = [(left + LANE * (len(route) == 2), top) for left, top in reversed(points)]
     curves = (
         f"C{x1:.0f} {(y1 + y2) // 2} {x2:.0f} {(y1 + y2) // 2} {x2:.0f} {y2}"
         for (x1, y1), (x2, y2) in pairwise(points)

@@ -85,7 +85,8 @@ def stories_in_order(graph: Graph, feature: str = "") -> list[str]:
 class Artist:
     def __init__(self, reading: Reading, progress: Progress) -> None:
         self.reading, self.graph, self.progress = reading, reading.graph, progress
-        self.critical = set(self.graph.critical_path)
+        self.path = [] if self.graph.cycles else self.graph.critical_path
+        self.critical = set(self.path)
         self.cyclic = {(e.source, e.target) for cycle in self.graph.cycles for e in cycle.edges}
         self.in_cycle = {source for source, _ in self.cyclic}
 
@@ -148,7 +149,7 @@ class Artist:
                 for a, b in pairs
             }
 
-        kinds = dict.fromkeys(shown(pairwise(self.graph.critical_path)), "critical")
+        kinds = dict.fromkeys(shown(pairwise(self.path)), "critical")
         kinds |= dict.fromkeys(shown(self.cyclic), "cycle")
         edges = list(dict.fromkeys(edges))
         marked = [(a, b) for a, b in edges if (boxes[a].id, boxes[b].id) in kinds]

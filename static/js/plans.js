@@ -36,10 +36,16 @@ onPage(() => {
   if (first) graph.scrollLeft += first.left + first.width / 2 - graph.getBoundingClientRect().left - graph.clientWidth / 2;
 });
 
-document.addEventListener("refreshed", () => {
+function follow() {
   const pane = $("[data-shown]");
   if (!pane || pane.dataset.shown === $("#run-bar").dataset.showing || $("dialog[open], .loading")) return;
   htmx.ajax("GET", location.href, "#main");
+}
+document.addEventListener("refreshed", follow);
+// It does not cut in on a dialog or a request, so it looks again after each.
+on("close", "dialog:not([data-back])", () => setTimeout(follow), true);
+document.addEventListener("htmx:beforeSend", ({ detail: { xhr } }) => {
+  xhr.addEventListener("loadend", () => xhr.status === 200 && setTimeout(follow));
 });
 
 function base64(file) {
