@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents import machines, named, placement, repositories
 from agents.skills.libraries import FOLDER_PAGE, default_machine
-from core.errors import Conflict, Forbidden, Invalid, check_fields, get_or_refuse
+from core.errors import Conflict, Forbidden, Invalid, Refusal, check_fields, get_or_refuse
 from orgs import audit, grants
 from orgs.access import check_may_act
 from orgs.grants import Holders
@@ -83,10 +83,23 @@ def refresh(member: Member, plan: Plan) -> bool:
 
 
 def save(member: Member, plan: Plan, values: dict[str, Any], upload: Texts | bytes | None) -> Plan:
+    """A URL is registered as a repository, but not left behind if no plan comes of it."""
+    began = timezone.now()
+    values = with_rows(member, plan, values)
+    try:
+        return read_and_store(member, plan, values, upload)
+    except Refusal:
+        if (repository := values.get("repository")) and repository.created_at >= began:
+            repositories.remove_repository(member, repository)
+        raise
+
+
+def read_and_store(
+    member: Member, plan: Plan, values: dict[str, Any], upload: Texts | bytes | None
+) -> Plan:
     holders = {
         part: Holders.model_validate(values.pop(part)) for part in PERMISSIONS.keys() & values
     }
-    values = with_rows(member, plan, values)
     source = {name: values.get(name, getattr(plan, name)) for name in SOURCE}
     wanted = Plan(org=member.org, kind=plan.kind, name=values.get("name", plan.name), **source)
     check_fields(wanted)
@@ -106,11 +119,6 @@ def with_rows(member: Member, plan: Plan, values: dict[str, Any]) -> dict[str, A
     if given and (page := FOLDER_PAGE.fullmatch(given)):
         given = page["url"]
         values |= {name: values.get(name) or page[name] or "" for name in ("branch", "folder")}
-    present = plan.repository
-    if given and not (present and not present.removed_at and present.name == given):
-        values["repository"] = repositories.find_or_add(member, given)
-    elif given == "" and not is_git:
-        values["repository"] = None
     if "folder" in values:
         folder = values["folder"].strip().replace("\\", "/").removeprefix("./").strip("/")
         values["folder"] = "" if folder == "." else folder
@@ -121,6 +129,11 @@ def with_rows(member: Member, plan: Plan, values: dict[str, Any]) -> dict[str, A
         values["machine"] = machines.access_machine(member, machine)
     elif is_git and not plan.machine:
         values["machine"] = default_machine(member)
+    present = plan.repository
+    if given and not (present and not present.removed_at and present.name == given):
+        values["repository"] = repositories.find_or_add(member, given)
+    elif given == "" and not is_git:
+        values["repository"] = None
     return values
 
 

@@ -4,8 +4,10 @@ import base64
 import json
 import posixpath
 from collections.abc import Callable, Mapping
+from io import BytesIO
+from typing import TypeVar
 
-from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import NonNegativeInt, TypeAdapter
 
 from agents import repositories
 from agents.models import Machine, Repository
@@ -18,6 +20,8 @@ from daemon.wire.plan_files import SETTINGS, SIZES, TEXT
 from plans.editions import Draft, prepare
 from plans.engine.parser import LAYOUT, is_plan_file
 from plans.engine.references import NUMBERED
+
+T = TypeVar("T")
 
 FOLDERS_NAMED = 5
 
@@ -59,7 +63,7 @@ def gather_folder(data: bytes, gathering: TextOnly) -> None:
         for name, entry in entries.validate_python(json.loads(data)["folder"]).items():
             content = base64.b64decode(entry) if isinstance(entry, str) else b""
             size = entry if isinstance(entry, int) else len(content)
-            gathering.add_file(name, size, lambda _, content=content: content, False)  # type: ignore[misc]
+            gathering.add_file(name, size, BytesIO(content).read, False)
     except (ValueError, RecursionError):
         raise Unreadable("The folder did not arrive whole. Choose it again.") from None
 
@@ -92,7 +96,7 @@ def choose_folder(paths: Mapping[str, bytes], wanted: str) -> str:
     raise Invalid(f"There are plans in {names}. Give the folder of one.", "folder")
 
 
-def below(folder: str, paths: Mapping[str, bytes] | Mapping[str, int]) -> dict:  # type: ignore[type-arg]
+def below(folder: str, paths: Mapping[str, T]) -> dict[str, T]:
     start = folder and f"{folder}/"
     return {path.removeprefix(start): paths[path] for path in paths if path.startswith(start)}
 
@@ -137,7 +141,7 @@ def from_repository(
         listing = TypeAdapter(dict[str, NonNegativeInt]).validate_python(
             json.loads(files.pop(SIZES, b"null"))
         )
-    except (ValueError, ValidationError):
+    except ValueError:
         raise Conflict(f"{machine.name} did not send the sizes of the files.") from None
     folder = choose_folder(files, wanted if wanted in plan_folders(files) else "")
     return prepare(files_of(folder, "", files), listing, commit), folder

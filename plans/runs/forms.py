@@ -46,7 +46,7 @@ class StartForm(RunForm):
         initial = {"parallel": 1, "max_tries": 3, "first_group": 1, **defaults._asdict()}
         super().__init__(request, initial=initial | request.GET.dict())
         agents = Agent.objects.edited_by(member).exclude(runtime=SCRIPT_RUNTIME).order_by("name")
-        likeliest = sorted(
+        self.agents = sorted(
             agents, key=lambda a: (a.repository_id != repository_id, not a.repository_id)
         )
-        self.fields["agent"].choices = [(a.name, a.name) for a in likeliest]  # type: ignore[attr-defined]
+        self.fields["agent"].choices = [(a.name, a.name) for a in self.agents]  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
 from approvals import requests
-from core.errors import Conflict, Invalid, NotFound
+from core.errors import Conflict, Forbidden, Invalid, NotFound
 from core.pages import done, form_view, is_refresh, number, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
@@ -49,6 +49,8 @@ def start(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     plan = plans.access(member, name)
     check_may_act(member, "run a plan")
     form = StartForm(request, member, read_whole(plan.current).defaults, plan.repository_id)
+    if form.is_bound and not form.agents:
+        raise Forbidden("Only an editor of a coding agent can run a plan.")
     return form.submit(save) or tab_page(
         request, member, plan, "start", form=form, **outlook(plan, form)
     )

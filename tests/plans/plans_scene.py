@@ -3,7 +3,7 @@ from tests.plans.shop import SHOP, story
 
 
 def fill(team, private, values):
-    """The member uploaded both. The viewer sees `shop` and the editor edits it; `own` is private."""
+    """The member's. The viewer sees `shop` and the editor edits it; `own` is private."""
     shared = {
         "see": {"people": [team.viewer.user.email]},
         "edit": {"people": [team.editor.user.email]},

@@ -175,9 +175,10 @@ def test_an_editor_of_a_plan_gets_no_further_into_its_repository(team):
     assert not plans.listed(team.viewer).exists()
 
 
-def test_a_daemon_that_is_too_old_is_refused(team):
+def test_a_daemon_that_is_too_old_is_refused_and_no_repository_is_left(team):
     body = {"name": "shop", "repository": "https://example.com/shop.git"}
     assert "too old" in team.api(team.owner)("POST", "plans", body).json()["detail"]
+    assert team.api(team.owner).ok("GET", "repositories")["items"] == []
 
 
 def test_a_private_repository_gives_its_plan_settings_and_sizes(owner_api, tmp_path, unique):
