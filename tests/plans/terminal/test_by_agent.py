@@ -200,6 +200,7 @@ def test_killing_the_command_the_server_or_the_daemon_in_mid_group_loses_nothing
     assert "F05: Reports — 2 files" in project.out
 
     process, _ = half_done(4, writing("F06"), [])
+    assert any(line.startswith("Group 4, ") for line in process.stderr)
     process.send_signal(signal.SIGINT)
     project.end(process, 130)
     assert project.runs[0]["state"] == "stopped"
