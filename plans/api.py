@@ -87,7 +87,7 @@ def roomy(view: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(view)
     def with_body(request: HttpRequest, **path: str) -> Any:
-        request._body = request.read()  # type: ignore[attr-defined]
+        request._body = request.read()
         return view(request, **path)
 
     return with_body

@@ -1,11 +1,10 @@
 """The tabs that show what a plan says: its graph, scoreboard, punch list, groups and documents."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
@@ -36,11 +35,10 @@ def part_of(request: HttpRequest, rows: Sequence[T], size: int = ROWS) -> Page[T
     return Paginator(rows, size).get_page(number(request.GET.get("page")) or 1)
 
 
-def tab(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
+def tab(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpResponseBase]]:
     """For a function that gives a tab's context. A broken plan shows its faults instead."""
 
-    def decorate(describe: Callable[..., Context]) -> Callable[..., HttpResponse]:
-        @wraps(describe)
+    def decorate(describe: Callable[..., Context]) -> Callable[..., HttpResponseBase]:
         def view(request: HttpRequest, member: Member, name: str, **more: str) -> HttpResponse:
             plan = plans.access(member, name)
             reading = read(plan.current)

@@ -12,6 +12,16 @@ from plans import plans
 from plans.models import Plan
 
 
+def archive_field() -> forms.FileField:
+    return forms.FileField(
+        label="Archive",
+        required=False,
+        widget=forms.FileInput({"accept": ".zip,.tar,.gz,.tgz"}),
+        help_text="A zip or tar.gz of up to 50 MB. With the whole project in it, estimates count "
+        "the files that the plan changes.",
+    )
+
+
 class PlanForm(Form):
     name = name_field("billing")
     kind = forms.ChoiceField(label="Source", choices=Plan.Kind.choices, required=False)
@@ -21,20 +31,15 @@ class PlanForm(Form):
     branch = optional("Branch", placeholder="Default", **CODE)
     folder = optional("Folder", placeholder="Found, if there is one plan", **CODE)
     machine = forms.ChoiceField(label="Fetched by", required=False)
-    files = forms.FileField(
-        label="Archive",
-        required=False,
-        widget=forms.FileInput({"accept": ".zip,.tar,.gz,.tgz"}),
-        help_text="A zip or tar.gz of up to 50 MB. With the whole project in it, estimates count "
-        "the files that the plan changes.",
-    )
 
     def __init__(self, request: HttpRequest, member: Member, plan: Plan | None = None) -> None:
         editing = None
         if plan:
             rows = {name: str(getattr(plan, name) or "") for name in ("repository", "machine")}
             editing = vars(plan) | rows | plans.access_of(plan)
-        super().__init__(request, editing=editing, files=request.FILES or None)
+        super().__init__(
+            request, editing=editing, fields={"files": archive_field()}, files=request.FILES or None
+        )
         self.plan = plan
         self.initial.setdefault("kind", request.GET.get("kind"))
         usable = Machine.objects.usable_by(member).order_by("-is_local", "name")
