@@ -169,7 +169,7 @@ def _halted(errand: Errand, run: Json, watcher: Watcher) -> Exit | Json:
     watcher.end_line()
     if run["state"] == "finished":
         note(f"The work is on the branch {run['branch']} of {run['repository']}.")
-        return Exit.SUCCESS
+        return Exit.PAUSED if run["hitl"] == "hard" else Exit.SUCCESS
     if cause == "commands" and (card := run["card"]):
         note(f"{card['title']}. {literal(card['operation']['input'], indent='')}")
         consent.insist(errand.options)

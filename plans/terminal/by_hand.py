@@ -50,7 +50,7 @@ def _go(run: Run) -> Exit:
         if not handoff.passed:
             return Exit.GATE_FAILED
         if handoff.next_number is None:
-            return Exit.SUCCESS
+            return Exit.PAUSED if run.state.hitl_mode == "hard" else Exit.SUCCESS
         following, mode = run.groups[handoff.next_number - 1], run.state.hitl_mode
         if pauses_after(group, run.groups, mode):
             question = f"Check group {following.number} now? Answer when its work is done."

@@ -120,7 +120,8 @@ def test_the_example_goes_from_analyze_to_finished(project, mode, sittings):
     project.will_do(1, 2, 3, 4)
     flags = ["--hitl", mode, "--yes"]
     for typed, groups in sittings:
-        assert project.run(*flags, typed=typed, code=0 if 4 in groups else 7) == groups
+        code = 0 if 4 in groups and mode != "hard" else 7
+        assert project.run(*flags, typed=typed, code=code) == groups
         assert f"I have done group {groups[0]}." in project.err
         assert project.state["lastCompletedGroup"] == groups[-1]
         flags = []  # The mode and the approval are remembered.
@@ -205,7 +206,7 @@ def test_killing_the_command_the_server_or_the_daemon_in_mid_group_loses_nothing
     project.end(process, 130)
     assert project.runs[0]["state"] == "stopped"
     project.turn(says="Nothing was left to do.")
-    assert project.run() == [4]
+    assert project.run(code=7) == [4]
     assert (
         len(tally.git(project.origin, "log", "--oneline", project.runs[0]["branch"]).split("\n"))
         == 5
@@ -232,7 +233,7 @@ def test_a_run_passes_between_the_console_and_the_terminal(project):
     paused_after(3)
     shutil.rmtree(project.clone / "plan/.ai-harness")  # As in a colleague's clone.
     project.will_do(4)
-    assert project.run() == [3, 4]
+    assert project.run(code=7) == [3, 4]
     assert len(list((project.clone / "plan/.ai-harness/handoffs").iterdir())) == 4
     assert len(project.runs) == 1
 

@@ -153,7 +153,7 @@ def test_hard_pauses_after_each_group_and_landed_is_what_changed_for_it(project)
     second = run(code=7).stdout
     assert "2 files\n  • 1.txt\n  • 4.txt\n" in second and "Acceptance: no gate" in second
     work(5)
-    assert "1 file\n  • 5.txt\n" in run().stdout
+    assert "1 file\n  • 5.txt\n" in run(code=7).stdout
     assert "is finished" in run().stdout and "is finished" in plan("resume").stdout
     assert state()["lastCompletedGroup"] == 3
 
