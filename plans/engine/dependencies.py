@@ -33,6 +33,12 @@ DENIED = re.compile(r"(?:\b(?:not|never|no longer|nothing|nor)|n['’]t)(?: \w+l
 OPENS_LIST = re.compile(
     r"(?:depends +on|blocked +by)(?: these| the following)?(?: stories)?\W*:\W*$", re.I
 )
+# "The rest depends on this one (S02, S03)" and "depends on nothing in F01" name nothing it needs.
+NO_OTHER = re.compile(
+    r"[* ]*+(?:(?:it|this(?: one| story| work)?)(?= *+[,:(—–-]| (?:for|to|being|in)\b)"  # noqa: RUF001
+    r"|(?:nothing|no|none|neither)\b)",
+    re.I,
+)
 CLAUSE_END = re.compile(r"[.!?;](?: |$)|\b(?:but|which|while|whereas|because|so|unlike)\b", re.I)
 
 
@@ -103,6 +109,8 @@ def _in_context(document: Document, item: Item, names: Names) -> list[Reference]
         if DENIED.search(before) or _is_about_another(before, document, names):
             continue
         clause = text[phrase.end() : following.start() if following else None]
+        if NO_OTHER.match(clause) and not EXCEPT.search(clause[:60]):
+            continue
         end = 0
         taken = []
         for mention in mentions(clause, document.file, document.id, names):
@@ -111,7 +119,9 @@ def _in_context(document: Document, item: Item, names: Names) -> list[Reference]
             if end or not phrase["plain"]:
                 # "depends on the table of F01 and the form of F02", but not "and blocks F03".
                 listed = phrase["plain"] and re.match(r"[`*, ]*+and (?:on |by )?the ", bare)
-                if not (JOINED.match(bare) or listed):
+                # "after the table of F01.S02 lands", but not "after a sale, F01.S02 ships it".
+                described = phrase["after"] and re.fullmatch(r"[^,]{0,60}", bare)
+                if not (JOINED.match(bare) or listed or (described and _lands(clause, mention))):
                     break
             if CLAUSE_END.search(bare) or NOT_NEEDED.search(gap[-40:]):
                 break
@@ -123,6 +133,10 @@ def _in_context(document: Document, item: Item, names: Names) -> list[Reference]
             placed = Mention(mention.ids, phrase.end() + mention.start, phrase.end() + mention.end)
             found += _references(document, item, placed, "context")
     return [reference for reference in found if reference.id not in (document.id, home)]
+
+
+def _lands(clause: str, mention: Mention) -> bool:
+    return bool(re.match(r"[`*)]* (?:lands?|ha(?:s|ve) landed)\b", clause[mention.end :][:20]))
 
 
 def _is_about_another(before: str, document: Document, names: Names) -> bool:

@@ -147,9 +147,19 @@ class Graph:
 
 def build_graph(plan: Plan) -> Graph:
     """Never raises: see `cycles`, `check_acyclic` and `problems`."""
+    listed = [name for phase in plan.phases for name in phase.features]
+    graph = _graph_of(plan, listed)
+    # Execution Order is often prose, which may name a feature early without meaning it to be.
+    if listed != list(plan.features) and graph.cycles:
+        return _graph_of(plan, list(plan.features))
+    return graph
+
+
+def _graph_of(plan: Plan, features: list[str]) -> Graph:
+    """The order of the features says which story is "the one before" a feature's first."""
     graph = Graph(plan, {name: {} for name in plan.stories}, {})
     previous = None
-    for story in plan.stories.values():
+    for story in (story for name in features for story in plan.features[name].stories):
         feature = plan.features[story.feature]
         for reference in story.references:
             _link(graph, story, reference, story.id)

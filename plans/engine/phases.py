@@ -40,12 +40,15 @@ def read_phases(
                 else:
                     where = Where(readme.file, line.number)
                     problems.append(Problem(where, f"The plan has no feature {feature}."))
-    phase = first
-    for feature in features:  # One that is left out goes with the one numbered before it.
-        phase = placed.setdefault(feature, phase)
     members: dict[str, list[str]] = {phase: [] for phase in lines}
+    runs: dict[str, list[str]] = {}
+    run = members[first]
+    for feature in features:  # One that is left out comes straight after the one numbered before.
+        if feature in placed:
+            run = runs[feature] = []
+        run.append(feature)
     for feature, phase in placed.items():
-        members[phase].append(feature)
+        members[phase] += runs[feature]
     phases: list[Phase] = []
     gate: tuple[Command, ...] = ()
     for phase, own in lines.items():

@@ -74,6 +74,14 @@ def test_each_way_of_declaring_a_dependency(written, needed):
         ("It depends on:\n- F01.S01\n- F02.S01\n\nSee F02.S02.", "11 21"),
         ("**Depends on:** F01.S01", "11"),
         ("It requires F01.S01 to land.", "11"),
+        ("Start after the schema story (F01.S01) lands.", "11"),
+        ("Begin after the table of `F01.S01` has landed.", "11"),
+        ("After a sale the mailer of F01.S02 ships a receipt.", ""),
+        ("The rest depends on this story (F01.S01, F02).", ""),
+        ("Much depends on it, above all F02.S01.", ""),
+        ("It depends on nothing in F01.", ""),
+        ("It depends on nothing except F01.S01.", "11"),
+        ("It depends on this feature's S01.", "31"),
         ("It does not depend on F01.S01, and isn't blocked by F02.", ""),
         ("F02.S01 depends on F01.S01. It is named after F01.S02.", ""),
         ("The price depends on the S3 bucket. See F01.S01.", ""),
@@ -101,6 +109,29 @@ def test_with_no_section_a_first_story_follows_the_last_of_the_feature_before():
     assert graph_of(files).critical_path == ["F01.S01", "F01.S02", "F02.S01"]
     files["features/02-part-2.md"] += "## Dependencies\n- F01.S01"
     assert list(graph_of(files).needs["F02.S01"]) == ["F01.S01"]
+
+
+@pytest.mark.parametrize(
+    ("order", "features"),
+    [
+        ("1. F02\n2. F01\n3. F03", "213"),
+        ("- Phase 1: F03\n- Phase 2: F01, F02", "312"),
+        ("F03 comes last.", "123"),
+        ("1. F01\n2. F03", "123"),
+    ],
+)
+def test_the_feature_before_is_that_of_the_execution_order(order, features):
+    for needs in (None, "- None"):
+        graph = graph_of(tree({(n, 1): story(needs) for n in (1, 2, 3)}, order=order))
+        groups = slice_plan(graph, "conservative", lambda path: None)
+        assert "".join(name[2] for group in groups for name in group.stories) == features
+        assert len(graph.edges) == (0 if needs else 2)
+
+
+def test_a_feature_that_is_only_spoken_of_early_makes_no_cycle():
+    stories = {(1, 1): story(None), (2, 1): story("- F01")}
+    graph = graph_of(tree(stories, order="F02 is the risk.\n\n1. F01\n2. F02"))
+    assert graph.order == ["F01.S01", "F02.S01"]
 
 
 def test_each_cycle_is_named_with_its_lines():
