@@ -39,7 +39,7 @@ def tab(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpR
     """For a function that gives a tab's context. A broken plan shows its faults instead."""
 
     def decorate(describe: Callable[..., Context]) -> Callable[..., HttpResponseBase]:
-        def view(request: HttpRequest, member: Member, name: str, **more: str) -> HttpResponse:
+        def view(request: HttpRequest, member: Member, /, name: str, **more: str) -> HttpResponse:
             plan = plans.access(member, name)
             reading = read(plan.current)
             if plan.current.state == "broken":

@@ -16,6 +16,12 @@ export function onPage(handle) {
   document.addEventListener("htmx:historyRestore", () => handle());
 }
 
+/** On Back, htmx restores only an entry that is marked as its own, and the first is not. */
+export function pushUrl(url) {
+  history.replaceState({ htmx: true }, "");
+  history.pushState({ htmx: true }, "", url);
+}
+
 export function parse(html) {
   const template = document.createElement("template");
   template.innerHTML = html;

@@ -1,5 +1,5 @@
 // Plans: the graph, uploading a folder, and following a run from one session to the next.
-import { $, $$, on, onPage } from "./dom.js";
+import { $, $$, on, onPage, pushUrl } from "./dom.js";
 import { toast } from "./toasts.js";
 
 const TEXT = /\.(md|markdown|ya?ml|json|toml)$/i;
@@ -11,9 +11,9 @@ on("click", ".graph a", (box, event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const href = box.getAttribute("href");
-  const isStory = !href.startsWith("?");
-  if (!isStory) history.pushState({ htmx: true }, "", href);
-  htmx.ajax("GET", isStory ? href : location.href, isStory ? "#drawer" : "#main");
+  if (!href.startsWith("?")) return htmx.ajax("GET", href, "#drawer");
+  pushUrl(href);
+  htmx.ajax("GET", location.href, "#main");
 });
 
 function light(graph, { target }) {

@@ -1,5 +1,5 @@
 // Live regions: after a hint the page is fetched again, and each `data-live` element is morphed.
-import { $, $$, morph, on, onPage, parse } from "./dom.js";
+import { $, $$, morph, on, onPage, parse, pushUrl } from "./dom.js";
 
 const PAUSE_MS = 150;
 let isBusy = false;
@@ -56,7 +56,7 @@ function showCount() {
 on("click", "a[data-refine]", (link, event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  history.pushState({ htmx: true }, "", link.href.replace(/\?$/, ""));
+  pushUrl(link.href.replace(/\?$/, ""));
   refresh();
 });
 

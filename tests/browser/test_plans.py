@@ -31,7 +31,7 @@ def scripted_example(folder, signal):
     for notes in sorted(folder.glob("plan/features/*.md")):
         feature = f"F{notes.name[:2]}"
         tally.implement(folder / "work" / feature, feature)
-        steps = ["!say Begun.", f"!wait {signal}"] + [
+        steps = ["!say Begun.", f"!wait {signal}", "!demo"] + [
             f"!sh cat {file.relative_to(folder)} > tally/{file.name}"
             for file in folder.glob(f"work/{feature}/tally/*.py")
         ]
@@ -87,6 +87,7 @@ def test_the_example_goes_from_its_repository_to_a_finished_run(
     expect(page.locator(".graph .box.good")).to_have_count(8)
     tab(page, "Groups")
     expect(page.locator(".slices .step-done")).to_have_count(4)
+    expect(page.locator(".slices .tokens", has_text="Actual")).to_have_count(4)
 
 
 def test_a_failed_gate_shows_its_output_and_is_tried_again(visit, owner_api, tmp_path):
@@ -121,9 +122,12 @@ def test_a_folder_is_uploaded_broken_and_then_mended(visit, owner_api, tmp_path,
     page.get_by_role("link", name="Upload").click()
     upload(plan)
     press(page, "Save")
-    page.get_by_role("link", name="Features", exact=True).click()
+    expect(page.locator(".graph")).to_be_visible()
+    page = visit(f"plans/{unique}?view=features")
     page.get_by_role("link", name="F02 Payment").click()
     expect(page.locator(".graph .box")).to_have_text([re.compile("Cart"), re.compile("by card")])
+    page.go_back()
+    expect(page.locator(".graph .box")).to_have_text([re.compile("Cart"), re.compile("Payment")])
     page.get_by_label("Filter").press_sequentially("remove")
     expect(page.locator(".grid tbody tr")).to_have_text([re.compile("F01.S02")])
     assert owner_api.get(f"plans/{unique}/files")["sizes"] == {"src/cart.py": 4000}
