@@ -86,8 +86,10 @@ def parse_state(content: bytes | str) -> State:
         elif key == "phaseAcceptanceGates":
             if not isinstance(value, dict) or not all(isinstance(v, dict) for v in value.values()):
                 raise refusal(key, "an object with a status and a timestamp for each phase")
-        elif type(value) is not int or value < int(key == "currentGroup"):
-            raise refusal(key, f"a whole number, {int(key == 'currentGroup')} or more")
+        elif type(value) is not int or value < 0:
+            raise refusal(key, "a whole number, 0 or more")
+    # Another tool may write 0 or null when no group is under way.
+    known["currentGroup"] = known.get("currentGroup") or known.get("lastCompletedGroup", 0) + 1
     return State(**{KEYS[key]: value for key, value in known.items()}, extra=data)
 
 

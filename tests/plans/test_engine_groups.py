@@ -187,6 +187,12 @@ def test_the_state_file_advances_and_keeps_keys_that_are_not_ours(tmp_path):
     assert read_state(tmp_path) == state
 
 
+@pytest.mark.parametrize(("current", "done", "due"), [(0, None, 1), (0, 0, 1), (None, 2, 3)])
+def test_with_no_current_group_the_one_after_the_last_is_due(current, done, due):
+    data = {"schemaVersion": 1, "currentGroup": current, "lastCompletedGroup": done}
+    assert parse_state(json.dumps(data)).current_group == due
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
