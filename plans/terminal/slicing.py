@@ -6,9 +6,10 @@ from itertools import takewhile
 from pathlib import Path
 
 from plans.engine.briefs import slice_data, slice_files
-from plans.engine.folder import HARNESS, Folder, read_groups, write_slice
+from plans.engine.folder import HARNESS, Folder, read_groups, read_harness, write_slice
 from plans.engine.graph import Graph
 from plans.engine.groups import Group
+from plans.engine.references import Names, mentions
 from plans.engine.slicer import slice_plan
 from plans.engine.state import State, write_state
 from plans.terminal import git
@@ -56,6 +57,8 @@ def store(path: Path, folder: Folder, graph: Graph, groups: list[Group], budget:
     state = replace(state_of(folder), budget_profile=budget)
     if before := read_groups(folder.path):
         state = _carried_over(state, before.groups, groups)
+    elif state.last_completed_group:
+        state = _taken_over(state, folder, graph, groups)
     write_state(folder.path, state)
     write_slice(folder.path, slice_files(graph.plan, groups, budget, str(path)))
     return state
@@ -74,6 +77,31 @@ def _carried_over(state: State, before: list[Group], groups: list[Group]) -> Sta
     done = list(takewhile(is_done, groups))
     if [group.stories for group in done] == [group.stories for group in finished]:
         return state
+    return _with_only(done, state, groups)
+
+
+def _taken_over(state: State, folder: Folder, graph: Graph, groups: list[Group]) -> State:
+    """Another tool's count is of its own groups, and only their pages say what those held."""
+    pages = {
+        f"groups/{page.name}": int(number) <= state.last_completed_group
+        for page in (folder.path / HARNESS / "groups").glob("*.md")
+        if (number := page.name.partition("-")[0]).isdecimal()
+    }
+    if not pages or set(pages) == {group.file for group in groups}:
+        return state
+    names = Names(graph.plan.features)
+    finished: set[str] = set()
+    waiting: set[str] = set()
+    for page, is_complete in pages.items():
+        text = (read_harness(folder.path, page) or b"").decode(errors="replace")
+        named = (name for found in mentions(text, page, "", names) for name in found.ids)
+        (finished if is_complete else waiting).update(name.partition(".")[0] for name in named)
+    finished -= waiting
+    done = list(takewhile(lambda group: finished.issuperset(group.features), groups))
+    return _with_only(done, state, groups)
+
+
+def _with_only(done: list[Group], state: State, groups: list[Group]) -> State:
     note(f"The groups have changed, and {len(done)} of the new ones count as complete.")
     open_phases = {group.phase for group in groups[len(done) :]}
     gates = {name: gate for name, gate in state.phase_gates.items() if name not in open_phases}

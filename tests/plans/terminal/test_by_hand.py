@@ -219,6 +219,18 @@ def test_a_damaged_file_is_named_and_left_alone(name):
     assert "<<<" in (HARNESS / name).read_text()
 
 
+@pytest.mark.parametrize(("theirs", "ours"), [(2, 0), (3, 1)])
+def test_another_tools_count_of_its_own_groups_skips_no_work(theirs, ours):
+    for number in range(1, 6):
+        write(HARNESS / f"groups/0{number}-old.md", f"# Group\n- features/{number}-f.md\n")
+    counts = {"currentGroup": theirs + 1, "lastCompletedGroup": theirs}
+    write(HARNESS / "state.json", json.dumps({"schemaVersion": 1} | counts))
+    assert handed_off(run(code=8)) == [ours + 1]
+    (HARNESS / "groups.json").unlink()
+    plan("slice")
+    assert state()["lastCompletedGroup"] == ours
+
+
 def test_a_projects_defaults_hold_until_a_flag_says_otherwise():
     write(".agents/skills/agentteams-config/config.yaml", "budget: comfortable\nhitl: soft\n")
     run("--testing", "granular", code=8)
