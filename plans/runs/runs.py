@@ -191,7 +191,7 @@ def try_again(member: Member, run: PlanRun, *, afresh: bool = False) -> PlanRun:
         if afresh and groups:
             group = next((g for g in groups if g.number == current.halted_at), groups[0])
             stop_group(group, str(member.user))
-            working.forget_session(group)
+            working.begin_afresh(group)
         record(member, current, "retried", afresh=afresh)
         progress.resume(current)
     return run

@@ -11,6 +11,7 @@ from sessions.models import Call, Conversation, Message, Revision, Session, Turn
 from sessions.transcript import writing
 
 CAUSE = "plan"  # What the usage figures count these turns under.
+NO_SUCH_REF = "couldn't find remote ref refs/heads/"  # Git's words.
 Cause, Step = PlanRun.Cause, RunGroup.State
 
 
@@ -121,7 +122,33 @@ def watch(group: RunGroup) -> None:
         raise Halt(Cause.INTERRUPTED, detail, group)
     if ending.get("layer") == "server" and "is used up" in said:
         raise Halt(Cause.BUDGET, f"{said} Go on once it is raised, or has reset.", group)
+    if branch := lost_branch(group):
+        raise Halt(
+            Cause.MACHINE,
+            f"{which} starts from the branch {branch}, which {group.run.repository} no longer has. "
+            "Restore it and try again. Or, if it was merged, start the group afresh in the "
+            "console: it then starts from the base branch.",
+            group,
+        )
     raise Halt(Cause.AGENT, f"{which} failed: {said} {ending.get('advice', '')}".strip(), group)
+
+
+def lost_branch(group: RunGroup) -> str:
+    """The one that its worktree could not be made from. Hosts delete a branch once it is merged."""
+    session = group.session
+    if session is None or session.state != Session.State.FAILED:
+        return ""
+    said = session.events.filter(kind="turn_end").latest("seq").data.get("message", "")
+    return "".join(said.partition(NO_SUCH_REF)[2].split()[:1])
+
+
+def begin_afresh(group: RunGroup) -> None:
+    run, lost = group.run, lost_branch(group)
+    if lost == run.branch:
+        records.update(run, commit="")
+    elif lost == run.base_branch:
+        records.update(run, base_branch="")
+    forget_session(group)
 
 
 def forget_session(group: RunGroup) -> None:
