@@ -31,6 +31,7 @@ def take_step(group: RunGroup) -> None:
     elif group.state == Step.READY:
         commands.check(group)
         records.update(group, state=Step.CHECKING, errand_key=new_id())
+        records.update(group, turns_checked=working.session_of(group).turn_count)
         machines.nudge(group.run.agent.machine_id)
     elif group.state == Step.REJECTED:
         hand_back(group)
@@ -146,6 +147,9 @@ def judge(group: RunGroup, commit: str, trial: dict[str, object]) -> None:
     show_trial(group)
     if group.conflicts:
         records.update(group, state=Step.CONFLICT)
+    elif group.session and group.session.turn_count > group.turns_checked:
+        # Someone has written to its agent meanwhile, and that work is not in this commit.
+        records.update(group, state=Step.WORKING, is_resolving=False)
     elif commit and {group.tests, group.acceptance} <= {"pass", "none"}:
         records.update(group, state=Step.PUSHING, errand_key=new_id(), is_resolving=False)
         machines.nudge(group.run.agent.machine_id)

@@ -148,6 +148,7 @@ class RunGroup(models.Model):
     trouble = models.TextField(blank=True)  # Why its last errand failed.
     trial = models.JSONField(default=dict)  # The last, as the machine reported it.
     commit = models.CharField(max_length=64, blank=True)  # On which that ran.
+    turns_checked = models.IntegerField(default=0)  # How many its session had had by then.
     is_resolving = models.BooleanField(default=False)
     handoff = models.TextField(blank=True)
     handoff_data = models.JSONField(null=True)

@@ -19,6 +19,10 @@ from sessions.models import Call, Turn
 from sessions.transcript import Transcript
 
 State, Cause, Step = PlanRun.State, PlanRun.Cause, RunGroup.State
+TOO_LATE = (
+    "This group has passed already, so the run takes nothing more from this session. To keep a "
+    "change, have it pushed to {branch}."
+)
 
 
 def advance(run_id: str) -> None:
@@ -169,7 +173,9 @@ def sweep() -> None:
 def after_turn(transcript: Transcript, turn: Turn, failure: wire.Failure | None) -> None:
     if transcript.session.revision_id:  # Every group's has one. It spares other sessions a query.
         groups = RunGroup.objects.filter(session=transcript.session.pk)
-        for run_id in groups.values_list("run", flat=True):
+        for run_id, branch, step in groups.values_list("run", "run__branch", "state"):
+            if step in (Step.PUSHING, Step.DONE):
+                transcript.notice(TOO_LATE.format(branch=branch), "warning")
             advance_soon(run_id)
 
 

@@ -78,7 +78,9 @@ def conflict_prompt(group: RunGroup) -> str:
     asked = (
         f"Other work has reached {group.run.branch}, and merging it into your worktree left "
         "conflicts in these files. Edit them so that the work of both sides is kept and no "
-        f"conflict marker is left. The merge is concluded for you. {tries_left(group)}"
+        "conflict marker is left. A binary file, or one that a side deleted, has no markers and "
+        f"holds one side only: compare it with origin/{group.run.branch}. The merge is concluded "
+        f"for you, with the files as you leave them. {tries_left(group)}"
     )
     return f"{asked}\n\n{quoted(chr(10).join(group.conflicts))}"
 

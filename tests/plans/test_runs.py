@@ -232,6 +232,23 @@ def test_a_push_that_was_overtaken_is_merged_and_checked_again(desk):
     assert (desk.standing, desk.now["groups"][0]["files"]) == (("failed", "machine"), [])
 
 
+def test_what_a_person_asks_for_is_checked_too_or_said_to_be_too_late(desk):
+    desk.start(*TWO)
+    desk.work()
+    route = f"sessions/{desk.now['sessions'][0]}"
+    desk.api.ok("POST", f"{route}/messages", {"text": "Rename it."})
+    desk.check()
+    assert desk.now["groups"][0]["state"] == "working"
+    desk.land()
+    assert desk.standing == ("paused", "handoff")
+
+    desk.api.ok("POST", f"{route}/messages", {"text": "Rename it again."})
+    desk.work()
+    events = desk.api.ok("GET", f"{route}/events")["items"]
+    [warning] = [event["text"] for event in events if event.get("level") == "warning"]
+    assert f"pushed to {desk.now['branch']}" in warning
+
+
 def test_a_deleted_session_is_begun_afresh(desk, team):
     desk.start(*TWO)
     desk.work(tokens=5)

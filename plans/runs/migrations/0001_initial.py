@@ -87,6 +87,7 @@ class Migration(migrations.Migration):
                 ('trouble', models.TextField(blank=True)),
                 ('trial', models.JSONField(default=dict)),
                 ('commit', models.CharField(blank=True, max_length=64)),
+                ('turns_checked', models.IntegerField(default=0)),
                 ('is_resolving', models.BooleanField(default=False)),
                 ('handoff', models.TextField(blank=True)),
                 ('handoff_data', models.JSONField(null=True)),
