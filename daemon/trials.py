@@ -72,6 +72,10 @@ async def _prepare(
     tip, in_store = tips.get(task.branch, ""), functools.partial(git, workspace.kept_commits(name))
     if tip and await in_store("rev-list", "-1", tip, "--not", merged):
         raise Unfit(plans.Trial(problem=f"The worktree's history lacks origin/{task.branch}."))
+    if task.landed and not tip and task.landed not in await in_store("rev-list", merged):
+        message = f"{plans.BRANCH_GONE}, and this worktree lacks work that had landed there."
+        advice = "Restore it and try again. Or, if it was merged, start the group afresh."
+        raise Failed("machine", message, advice)
     before, after = (checkout.base, own) if tip in ("", merged) else (tip, merged)
     trees = (before or await in_store("mktree"), after)
     listed = await in_store("diff-tree", "-r", "--no-renames", "--name-only", "-z", *trees)

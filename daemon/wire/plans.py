@@ -8,6 +8,8 @@ from daemon.wire.values import Count, Inline, Label
 
 # In the advice after a push that another has overtaken.
 OVERTAKEN = "pushes are never forced"
+# In the failure of a trial that would lack the work of earlier groups.
+BRANCH_GONE = "The run's branch is gone"
 MAX_FILES = 2000
 Paths = Annotated[list[Label], Field(max_length=MAX_FILES)]
 
@@ -23,6 +25,7 @@ class TryGroup(BaseModel):
     type: Literal["try_group"] = "try_group"
     message: Inline
     branch: Label
+    landed: Label = ""  # The last commit that the run pushed there.
     commands: list[Command] = []
     seconds: float = 1800  # For each.
     # The agent is to resolve conflicts, so they are left in its worktree.

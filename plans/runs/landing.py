@@ -106,6 +106,7 @@ def task_for(group: RunGroup) -> wire.Task:
     return wire.TryGroup(
         message=f"{group.title[:200]}\n\nGroup {group.number} of the plan {group.run.plan.name}.",
         branch=group.run.branch,
+        landed=group.run.commit,
         commands=group.commands,
         is_resolving=group.is_resolving,
         conflicts=group.conflicts,

@@ -3,6 +3,7 @@
 from django.utils.text import Truncator
 
 from agents.models import SCRIPT_RUNTIME
+from daemon.wire.plans import BRANCH_GONE
 from plans.runs import records, script
 from plans.runs.models import PlanRun, RunGroup
 from plans.runs.records import Halt
@@ -144,7 +145,7 @@ def lost_branch(group: RunGroup) -> str:
 
 def begin_afresh(group: RunGroup) -> None:
     run, lost = group.run, lost_branch(group)
-    if lost == run.branch:
+    if lost == run.branch or BRANCH_GONE in group.trouble:
         records.update(run, commit="")
     elif lost == run.base_branch:
         records.update(run, base_branch="")

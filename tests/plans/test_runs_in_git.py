@@ -67,14 +67,17 @@ def test_a_plan_on_a_branch_is_run_from_there_after_the_set_up_command(owner_api
     assert group["files"] == ["a.txt"]
 
 
-def test_a_run_goes_on_once_its_branch_was_merged_and_deleted(owner_api, host):
-    second = Feature("!sh cat a.txt > b.txt", needs="F01")
-    run = Followed(owner_api, host, Feature("!sh echo one > a.txt"), second)
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_a_run_goes_on_once_its_branch_was_merged_and_deleted(owner_api, host, tmp_path, parallel):
+    begun = tmp_path / "begun"
+    first = Feature(f"!wait {begun}\n\n" * (parallel - 1) + "!sh echo one > a.txt")
+    second = Feature(f"!sh touch {begun}; cat a.txt > b.txt")
+    run = Followed(owner_api, host, first, second, parallel=parallel)
     run.halts("paused", "handoff")
     host.git("fetch")
     host.git("push", "origin", f"origin/{run.branch}:main", f":{run.branch}")
     run.decide()
-    assert f"the branch {run.branch}, which" in run.halts("failed", "machine")["detail"]
+    assert "Restore it" in run.halts("failed", "machine")["detail"]
     run.do("retry", afresh=True)
     assert run.halts("finished")["groups"][1]["files"] == ["b.txt"]
     assert run.read("b.txt") == "one\n"
