@@ -47,6 +47,7 @@ def test_no_runtime_starts_while_the_server_is_away(server, gateway, daemon, tmp
     first = server.begin(AGENT, f"!state\n!wait {tmp_path}/go").wait_for_text("}")
     second = server.begin(AGENT.model_copy(update={"variables": {"CHANGED": "1"}}), CALL)
     second.wait_for(wire.Accepted)
+    gateway.is_gone = True  # Or a dial that had read the old address could still get through.
     server.stop()
     (tmp_path / "go").touch()
     eventually(lambda: not is_running(json.loads(first.text)["pid"]))

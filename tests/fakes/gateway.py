@@ -22,7 +22,7 @@ class Gateway:
     def __init__(self, server):
         self.calls = []  # The texts given to `call_agent`.
         self.tokens = []  # Those of every request.
-        self._server = server
+        self._server, self.is_gone = server, False
         self._front, self._back = (socket.create_server(("127.0.0.1", 0)) for _ in range(2))
         self.url = f"http://127.0.0.1:{self._front.getsockname()[1]}"
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
@@ -67,6 +67,8 @@ class Gateway:
     async def _route(self, reader, writer):
         with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
             line = await reader.readline()
+            if self.is_gone:
+                return
             port = self._server.port if b" /daemon/" in line else self._back.getsockname()[1]
             answers, requests = await asyncio.open_connection("127.0.0.1", port)
             requests.write(line)
