@@ -268,5 +268,5 @@ def test_work_by_hand_carries_over_and_the_agents_requests_are_decided_here(proj
 
     tally.git(project.clone, "pull", "-q", "--ff-only", "origin", project.runs[0]["branch"])
     tally.implement(project.clone, "F06")
-    assert project.plan("run", "--yes") == [4]
+    assert project.plan("run", "--yes", code=7) == [4]
     assert "tally/__main__.py" in project.out and "tally/totals.py" not in project.out
