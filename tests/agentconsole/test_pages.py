@@ -27,6 +27,7 @@ ROUTES = """
 
 
 @pytest.mark.parametrize("who", ["owner", "editor", "member", "viewer"])
+@pytest.mark.timeout(600)  # It opens every page there is.
 def test_every_link_that_a_person_is_shown_works_for_them(team, connect, who):
     set_scene(team, connect)
     member = getattr(team, who)
