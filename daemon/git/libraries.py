@@ -144,13 +144,15 @@ def _choose(tree: trees.Tree, folder: str, branch: str) -> dict[str, trees.Entry
     return chosen
 
 
-def _pack(chosen: dict[str, trees.Entry], blobs: Path, added: dict[str, bytes]) -> bytes:
+def _pack(
+    chosen: dict[str, trees.Entry], blobs: Path, added: dict[str, bytes] | None = None
+) -> bytes:
     packed = io.BytesIO()
     with (
         blobs.open("rb") as source,
         tarfile.open(fileobj=packed, mode="w:gz", compresslevel=6) as archive,
     ):
-        for name, content in added.items():
+        for name, content in (added or {}).items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
