@@ -11,6 +11,7 @@ from core.ids import new_id
 from orgs.models import Member, User
 from sessions.models import Place, Session, Turn
 
+SECRET = "secret"  # Its name among the sealed ones, for a trigger that senders call.
 T = TypeVar("T", bound="Trigger", covariant=True)
 
 

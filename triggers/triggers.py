@@ -9,13 +9,14 @@ from django.utils import timezone
 from agents import agents, named
 from agents.models import Agent
 from core.errors import Forbidden, Invalid, get_or_refuse
+from orgs import audit, secrets
 from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import places
 from sessions.models import Place, Session
 from triggers.checks import demands
 from triggers.checks.models import Check
-from triggers.models import Run, Trigger
+from triggers.models import SECRET, Run, Trigger
 
 T = TypeVar("T", bound=Trigger)
 HIDDEN_PLACE = "a place that you are not in"
@@ -81,6 +82,20 @@ def put_in(member: Member, trigger: Trigger, name: str | None) -> bool:
     before = trigger.place_id, trigger.place_era
     trigger.place, trigger.place_era = place, place.era if place else None
     return before != (trigger.place_id, trigger.place_era)
+
+
+def fresh_secret() -> str:
+    """For a trigger that senders call."""
+    return secrets.seal({SECRET: secrets.new_token("acw")})
+
+
+@transaction.atomic
+def renew_secret(member: Member, trigger: Trigger) -> None:
+    named.lock(trigger)
+    check_manages(member, trigger)
+    trigger.sealed_secrets = fresh_secret()
+    trigger.save(update_fields=["sealed_secrets"])
+    audit.record(member, f"{trigger.kind}.secret_renewed", trigger.name)
 
 
 @transaction.atomic

@@ -13,10 +13,9 @@ from orgs import secrets
 from orgs.models import Member, User, between
 from sessions.models import Call, Place, Session
 from sessions.models.talk import audience
-from triggers.models import Run, Trigger, TriggerQuerySet
+from triggers.models import SECRET, Run, Trigger, TriggerQuerySet
 
 KIND = "project"
-SECRET = "secret"
 MAX_TITLE_CHARS = 120
 check_folder = RegexValidator(
     r"^\w[\w.-]*(/\w[\w.-]*)*\Z", "Give a folder in the repository, such as projects/atlas."

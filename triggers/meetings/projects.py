@@ -8,13 +8,14 @@ from django.db.models import QuerySet
 from agents import agents, named
 from agents.models import Agent, Repository
 from core.errors import Conflict, Invalid
-from orgs import audit, secrets
 from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import reach
 from triggers import triggers
-from triggers.meetings.models import KIND, SECRET, Project
+from triggers.meetings.models import KIND, Project
 from triggers.schedules import times
+from triggers.triggers import fresh_secret as fresh_secret
+from triggers.triggers import renew_secret as renew_secret
 
 
 def access(member: Member, name: str) -> Project:
@@ -57,19 +58,6 @@ def change(member: Member, project: Project, values: dict[str, Any]) -> Project:
     if "folder" in values:
         values["folder"] = values["folder"].strip("/ ")
     return triggers.save(member, project, values)
-
-
-def fresh_secret() -> str:
-    return secrets.seal({SECRET: secrets.new_token("acw")})
-
-
-@transaction.atomic
-def renew_secret(member: Member, project: Project) -> None:
-    named.lock(project)
-    triggers.check_manages(member, project)
-    project.sealed_secrets = fresh_secret()
-    project.save(update_fields=["sealed_secrets"])
-    audit.record(member, "project.secret_renewed", project.name)
 
 
 @transaction.atomic

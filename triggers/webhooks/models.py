@@ -12,13 +12,12 @@ from orgs import secrets
 from orgs.models import Member, User, between
 from sessions.models import Conversation, Place
 from sessions.models.talk import audience, is_named_to_confirm
-from triggers.models import Run, Trigger, TriggerQuerySet
+from triggers.models import SECRET, Run, Trigger, TriggerQuerySet
 from triggers.webhooks import conditions, templates
 from triggers.webhooks.mappings import MAPPINGS, PLAIN
 
 MAX_KB = 5 * 1024
 KEPT_DAYS = 30
-SECRET = "secret"
 
 
 def mapping_choices() -> list[tuple[str, str]]:

@@ -5,13 +5,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from agents import named
-from orgs import audit, secrets
 from orgs.access import check_may_act
 from orgs.models import Member
 from triggers import triggers
+from triggers.triggers import fresh_secret as fresh_secret
+from triggers.triggers import renew_secret as renew_secret
 from triggers.webhooks.mappings import MAPPINGS
-from triggers.webhooks.models import SECRET, Webhook
+from triggers.webhooks.models import Webhook
 
 UNLOGGED = ("filter", "headline", "key", "ends_when")
 
@@ -46,19 +46,6 @@ def change(member: Member, webhook: Webhook, values: dict[str, Any]) -> Webhook:
         if value != getattr(webhook, name) == old.settings[name]
     }
     return triggers.save(member, webhook, brought | values, UNLOGGED)
-
-
-def fresh_secret() -> str:
-    return secrets.seal({SECRET: secrets.new_token("acw")})
-
-
-@transaction.atomic
-def renew_secret(member: Member, webhook: Webhook) -> None:
-    named.lock(webhook)
-    triggers.check_manages(member, webhook)
-    webhook.sealed_secrets = fresh_secret()
-    webhook.save(update_fields=["sealed_secrets"])
-    audit.record(member, "webhook.secret_renewed", webhook.name)
 
 
 @transaction.atomic
