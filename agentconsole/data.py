@@ -1,6 +1,7 @@
 """The data folder. Nothing here imports Django, so that settings and commands can both use it."""
 
 import os
+import re
 import secrets
 import tempfile
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -11,6 +12,11 @@ import platformdirs
 
 DATABASE_FILE = "db.sqlite3"
 KEY_FILE = "secret.key"
+# The local daemon is started without any variable of this prefix, so no agent inherits a key.
+KEY_VARIABLE = "AGENTCONSOLE_SECRET_KEY"
+OTHER_KEYS_VARIABLE = "AGENTCONSOLE_SECRET_KEY_FALLBACKS"
+MIN_KEY_LENGTH = 32
+KEY = re.compile(rf"[!-~]{{{MIN_KEY_LENGTH},}}")
 # The running server's public URL, for commands that print links beside it.
 ADDRESS_FILE = "address"
 
@@ -36,24 +42,73 @@ def write_private(path: Path, text: str, *, replace: bool = True) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
+def new_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def given_keys() -> list[str]:
+    """Those of the environment. Empty if it leaves the key to the data folder."""
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    others = os.environ.get(OTHER_KEYS_VARIABLE, "").split()
+    if others and not key:
+        raise StartError(f"{OTHER_KEYS_VARIABLE} has no effect without {KEY_VARIABLE}.")
+    for variable, values in ((KEY_VARIABLE, [key] if key else []), (OTHER_KEYS_VARIABLE, others)):
+        if not all(KEY.fullmatch(value) for value in values):
+            raise StartError(
+                f"{variable} must be at least {MIN_KEY_LENGTH} ASCII characters, with no space. "
+                "`agentconsole new-key` prints a good one."
+            )
+    return [key, *others] if key else []
+
+
+def keys(folder: Path) -> list[str]:
+    """The first seals and signs. Any others are only accepted, while the key is being changed."""
+    if given := given_keys():
+        return given
+    file = folder / KEY_FILE
+    try:
+        stored = [line.strip() for line in file.read_text().splitlines() if line.strip()]
+    except FileNotFoundError:
+        raise StartError(
+            f"{file} is missing. The stored secrets are encrypted with it: "
+            f"restore it from your backup, or set {KEY_VARIABLE}."
+        ) from None
+    except OSError as error:
+        raise StartError(f"Cannot read {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        stored = []
+    if not stored:
+        raise StartError(f"{file} holds no key: restore it from your backup.")
+    return stored
+
+
+def write_keys(folder: Path, values: list[str]) -> None:
+    write_private(folder / KEY_FILE, "\n".join(values))
+    flush_folder(folder)
+
+
+def flush_folder(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is on disk."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
 def prepare(folder: Path) -> str:
     """Makes the folder and its key if they are new, and returns the key."""
     key = folder / KEY_FILE
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not key.exists():
-            if (folder / DATABASE_FILE).exists():
-                raise StartError(
-                    f"{key} is missing. The stored secrets are encrypted with it: "
-                    "restore it from your backup."
-                )
-            write_private(key, secrets.token_urlsafe(48), replace=False)
+        if not (given_keys() or key.exists() or (folder / DATABASE_FILE).exists()):
+            write_private(key, new_key(), replace=False)
     except FileExistsError:
         if not key.exists():  # Otherwise another command made it first.
             raise StartError(f"The data folder {folder} is a file.") from None
     except OSError as error:
         raise StartError(f"Cannot use the data folder {folder}: {error.strerror}.") from None
-    return key.read_text().strip()
+    return keys(folder)[0]
 
 
 def public_url(folder: Path) -> str:

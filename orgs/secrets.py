@@ -8,16 +8,25 @@ import secrets
 from collections.abc import Iterable
 from functools import cache
 
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, MultiFernet
 from django.conf import settings
 
 from daemon.wire import MASK
 
 
+def keys() -> tuple[str, ...]:
+    """The first is in use. The others are accepted while the key is being changed."""
+    return (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+
+
 @cache
-def cipher() -> Fernet:
-    key = hmac.digest(settings.SECRET_KEY.encode(), b"agentconsole secrets", "sha256")
-    return Fernet(base64.urlsafe_b64encode(key))
+def cipher_of(*keys: str) -> MultiFernet:
+    derived = (hmac.digest(key.encode(), b"agentconsole secrets", "sha256") for key in keys)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])
+
+
+def cipher() -> MultiFernet:
+    return cipher_of(*keys())
 
 
 def seal(values: dict[str, str]) -> str:
