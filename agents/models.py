@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from functools import cached_property
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -17,6 +18,9 @@ from orgs.models import HasSecrets, Member, Organisation, User, between, check_n
 
 SEE, EDIT, USE = "view_agent", "change_agent", "use_agent"
 RUN_AGENTS = "use_machine"
+USE_POOL, JOIN_POOL = "use_pool", "join_pool"
+LABEL = re.compile(r"[a-z0-9][a-z0-9._=/-]{0,62}")
+MAX_LABELS = 20
 PATH_PREFIXES = ("/", "file:///")
 SCRIPT_RUNTIME = "script"
 PRESENCE = timedelta(seconds=4 * wire.HEARTBEAT_SECONDS)
@@ -75,21 +79,147 @@ class NamedQuerySet(models.QuerySet):  # type: ignore[type-arg]
         return rows if member.is_admin else rows.filter(created_by=member.user_id)
 
 
-class MachineQuerySet(NamedQuerySet):
-    def usable_by(self, member: Member) -> "MachineQuerySet":
-        """Those that the member may put an agent on."""
+class HostQuerySet(NamedQuerySet):
+    def granting(self, member: Member, permission: str) -> "HostQuerySet":
         if member.is_operator:
             return self.filter(org=member.org_id, removed_at=None)
         owned = Q(created_by=member.user_id) | (Q(created_by=None) if member.is_admin else Q())
-        allowed = grants.held_by(member.user_id, Machine, RUN_AGENTS)
+        allowed = grants.held_by(member.user_id, self.model, permission)
         rows = self.filter(owned | allowed, org=member.org_id, removed_at=None)
         return rows if member.may_act else rows.none()
 
+    def usable_by(self, member: Member) -> "HostQuerySet":
+        """Those that the member may put an agent on."""
+        return self.granting(member, self.model.USE)
 
-class Machine(Owned):
+
+def check_labels(labels: object) -> None:
+    if not isinstance(labels, list) or len(labels) > MAX_LABELS:
+        raise ValidationError(f"Give a list of at most {MAX_LABELS} labels.")
+    if not all(isinstance(label, str) and LABEL.fullmatch(label) for label in labels):
+        raise ValidationError(
+            "A label has up to 63 small letters, digits and . _ = / -, such as gpu or os=linux."
+        )
+
+
+class Host(Owned):
+    """What an agent is put on: one machine, or a pool of them."""
+
+    USE: ClassVar[str]  # The permission to do so.
+
+    labels = models.JSONField(default=list, blank=True, validators=[check_labels])
+
+    class Meta(Owned.Meta):
+        abstract = True
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__.lower()
+
+    def runtimes(self) -> list[wire.RuntimeInfo]:
+        raise NotImplementedError
+
+    def runtime(self, name: str) -> wire.RuntimeInfo | None:
+        return next((info for info in self.runtimes() if info.name == name), None)
+
+    def title_of(self, runtime: str) -> str:
+        info = self.runtime(runtime)
+        return info.title if info else runtime
+
+
+class Pool(Host):
+    USE = USE_POOL
+
+    description = models.CharField(max_length=200, blank=True)
+    # Turns at once on all its machines together. Without it, only their own limits count.
+    capacity = models.IntegerField(null=True, blank=True, validators=between(1, 100_000))
+    # What a machine that enrols with a pool token starts with.
+    machine_max_turns = models.IntegerField(default=4, validators=between(1, 1000))
+    # How long a machine may be offline before its sessions go on elsewhere. None waits for ever.
+    failover_seconds = models.IntegerField(
+        null=True, blank=True, default=1800, validators=between(30, 30 * 86_400)
+    )
+    # How long a short-lived machine may be offline before it is removed.
+    expiry_seconds = models.IntegerField(default=300, validators=between(30, 30 * 86_400))
+
+    objects = HostQuerySet.as_manager()
+
+    class Meta(Host.Meta):
+        permissions = [
+            (USE_POOL, "Can run agents on pool"),
+            (JOIN_POOL, "Can put machines into pool"),
+        ]
+
+    @cached_property
+    def members(self) -> list["Machine"]:
+        return list(self.machines.filter(removed_at=None).order_by("name"))
+
+    @cached_property
+    def online(self) -> bool:
+        return self.machines.filter(is_online()).exists()
+
+    def runtimes(self) -> list[wire.RuntimeInfo]:
+        return self.offered
+
+    @cached_property
+    def offered(self) -> list[wire.RuntimeInfo]:
+        """Each runtime that some machine has, as the one that is readiest for it reports it."""
+        found = [(machine, info) for machine in self.members for info in machine.runtimes()]
+        found.sort(key=lambda pair: (not pair[0].online, not is_ready(pair[1])))
+        best: dict[str, wire.RuntimeInfo] = {}
+        for _, info in found:
+            best.setdefault(info.name, info)
+        return list(best.values())
+
+
+def is_ready(info: wire.RuntimeInfo) -> bool:
+    return info.state == "ready" and info.login != "signed_out"
+
+
+def is_online() -> Q:
+    return Q(connection__gt="", seen_at__gt=timezone.now() - PRESENCE, removed_at=None)
+
+
+class PoolToken(models.Model):
+    """Whoever has it can enrol any number of short-lived machines in the pool."""
+
+    id = models.CharField(primary_key=True, max_length=16, default=new_id, editable=False)
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=64, validators=[check_name])
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    # For the machines that enrol with it.
+    labels = models.JSONField(default=list, blank=True, validators=[check_labels])
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    @property
+    def is_expired(self) -> bool:
+        return bool(self.expires_at and self.expires_at <= timezone.now())
+
+
+class Machine(Host):
+    USE = RUN_AGENTS
+
     is_local = models.BooleanField(default=False)
     token_digest = models.CharField(max_length=64, unique=True, editable=False)
     max_turns = models.IntegerField(default=4, validators=between(1, 1000))
+
+    pool = models.ForeignKey(Pool, models.RESTRICT, null=True, blank=True, related_name="machines")
+    joined_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    # Set for a short-lived machine, which is removed once it has been away for a while.
+    enrolled_with = models.ForeignKey(
+        PoolToken, models.RESTRICT, null=True, blank=True, related_name="machines"
+    )
+    # No turn starts on it while anything is in `drained_for`; see draining.py.
+    draining = models.BooleanField(default=False)
+    drained_for = models.JSONField(default=list, blank=True)
+    # Seconds that a pool's machine has been offline. Only sweeps add to it, as to a lease.
+    absent_seconds = models.IntegerField(default=0)
+    # When it was given up and its pool's sessions were taken off it. Cleared if it returns.
+    gone_at = models.DateTimeField(null=True, blank=True)
 
     # The socket that now speaks for this machine; empty while there is none.
     connection = models.CharField(max_length=16, blank=True)
@@ -100,9 +230,9 @@ class Machine(Owned):
     spool = models.CharField(max_length=64, blank=True)
     stored = models.BigIntegerField(default=0)
 
-    objects = MachineQuerySet.as_manager()
+    objects = HostQuerySet.as_manager()
 
-    class Meta(Owned.Meta):
+    class Meta(Host.Meta):
         permissions = [(RUN_AGENTS, "Can run agents on machine")]
 
     @property
@@ -120,13 +250,6 @@ class Machine(Owned):
             info.model_copy(update={"login": "key"}) if keys & set(info.key_variables) else info
             for info in self.report.runtimes
         ]
-
-    def runtime(self, name: str) -> wire.RuntimeInfo | None:
-        return next((info for info in self.runtimes() if info.name == name), None)
-
-    def title_of(self, runtime: str) -> str:
-        info = self.runtime(runtime)
-        return info.title if info else runtime
 
 
 def check_git_url(url: str) -> None:
@@ -228,7 +351,13 @@ class Agent(Named):
     icon = models.CharField(max_length=255, blank=True, validators=[check_icon])
     description = models.CharField(max_length=200, blank=True)
     instructions = models.TextField(blank=True, validators=[MAX_TEXT])
-    machine = models.ForeignKey(Machine, models.RESTRICT, related_name="agents")
+    # It has one of the two.
+    machine = models.ForeignKey(
+        Machine, models.RESTRICT, null=True, blank=True, related_name="agents"
+    )
+    pool = models.ForeignKey(Pool, models.RESTRICT, null=True, blank=True, related_name="agents")
+    # What a machine of its pool must have to be given one of its sessions.
+    labels = models.JSONField(default=list, blank=True, validators=[check_labels])
     runtime = models.CharField(max_length=100)
     model = models.CharField(max_length=200, blank=True)
     mode = models.CharField(max_length=200, blank=True)
@@ -268,8 +397,14 @@ class Agent(Named):
         permissions = [(USE, "Can use agent")]
 
     @property
+    def host(self) -> Machine | Pool:
+        host = self.pool if self.pool_id else self.machine
+        assert host
+        return host
+
+    @property
     def runtime_title(self) -> str:
-        return self.machine.title_of(self.runtime)
+        return self.host.title_of(self.runtime)
 
     @property
     def chat_icon(self) -> str:
@@ -311,3 +446,11 @@ class MachineUserGrant(UserObjectPermissionBase):
 
 class MachineGroupGrant(GroupObjectPermissionBase):
     content_object = models.ForeignKey(Machine, models.CASCADE)
+
+
+class PoolUserGrant(UserObjectPermissionBase):
+    content_object = models.ForeignKey(Pool, models.CASCADE)
+
+
+class PoolGroupGrant(GroupObjectPermissionBase):
+    content_object = models.ForeignKey(Pool, models.CASCADE)

@@ -146,6 +146,8 @@ class Load:
             return f"the owner of {self.machine.name} does not allow {agent.name} to run there"
         if not self.machine.online:
             return f"the machine {self.machine.name} is offline"
+        if self.machine.draining:
+            return f"the machine {self.machine.name} is draining"
         if self.agents.total() >= self.machine.max_turns:
             return f"the machine {self.machine.name} is at its limit of {self.machine.max_turns}"
         if self.agents[agent.pk] >= agent.max_turns:
@@ -354,3 +356,8 @@ def stop(transcript: Transcript, turn: Turn, by: str) -> None:
         command(turn.machine_id, wire.CancelTurn(id=new_id(), turn=turn.run_id))
     if turn.state == Turn.State.QUEUED or not (turn.machine and turn.machine.online):
         end(transcript, turn, "cancelled")
+
+
+def is_idle(machine: Machine) -> bool:
+    """It runs no turn, and none is on its way to it."""
+    return not Turn.objects.filter(state__in=Turn.ACTIVE, machine=machine.pk).exists()

@@ -45,7 +45,12 @@ class Session(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="sessions")
     agent = models.ForeignKey(Agent, models.RESTRICT, related_name="sessions")
     # Where the worktree is. The next turn goes to the agent's machine, which may be another.
-    machine = models.ForeignKey(Machine, models.RESTRICT, related_name="+")
+    # On a pool it stays where it is placed, and has none while it waits for a place.
+    machine = models.ForeignKey(Machine, models.RESTRICT, null=True, related_name="+")
+    # The machine that it was taken off, until its first turn on another has been told so.
+    moved_from = models.ForeignKey(Machine, models.RESTRICT, null=True, related_name="+")
+    # What only its worktree held when its last turn ended: "" for nothing, None if unknown.
+    unpushed = models.TextField(null=True)  # noqa: DJ001
     repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="+")
     branch = models.CharField(max_length=200, blank=True)
     revision = models.ForeignKey(Revision, models.RESTRICT, null=True, related_name="+")
