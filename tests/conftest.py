@@ -1,5 +1,6 @@
 """A standing cast in the test database, and the real product for tests that need all of it."""
 
+import gc
 import secrets
 import signal
 from datetime import timedelta
@@ -7,6 +8,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import settings
 
+from tests import database
 from tests.fakes.chat import start_fake
 from tests.product import Server, grant
 
@@ -14,6 +16,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker):
+    with django_db_blocker.unblock():
+        database.create()
+    # What is loaded by now lasts, and the collector would walk it again and again.
+    gc.freeze()
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        yield
+        database.empty()
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ TEXTS = {
 
 
 @pytest.fixture
-def shelf(db):
+def shelf(transactional_db):
     name = secrets.token_hex(4)
     for key, text in TEXTS.items():
         index.put(name, key, [text])

@@ -1,0 +1,40 @@
+"""The database of the tests' own process: made as a new installation's is, and quickly emptied.
+
+Django's way runs every migration, and stores the permissions again after each test.
+"""
+
+from functools import cache
+
+from django.apps import apps
+from django.db import connection, transaction
+
+LASTING = {"auth_permission", "django_content_type"}
+
+
+def create():
+    from agentconsole import database
+
+    connection.close()
+    if connection.vendor == "sqlite":
+        name = "file:tests?mode=memory&cache=shared"
+    else:
+        from tests.services import postgres
+
+        name = postgres.fresh_database().rpartition("/")[2]
+    connection.settings_dict["NAME"] = name
+    if connection.vendor == "sqlite":
+        database.bring_up_to_date()
+
+
+@cache
+def tables():
+    models = apps.get_models(include_auto_created=True)
+    return sorted({model._meta.db_table for model in models if model._meta.managed} - LASTING)
+
+
+def empty():
+    """Foreign keys are checked at the commit, so the order does not matter."""
+    statements = [f'DELETE FROM "{table}"' for table in tables()]
+    with transaction.atomic(), connection.cursor() as cursor:
+        for statement in statements if connection.vendor == "sqlite" else [";".join(statements)]:
+            cursor.execute(statement)
