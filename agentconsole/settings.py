@@ -17,6 +17,7 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 
 DATA_FOLDER = data.default_folder().resolve()
 SECRET_KEY = data.prepare(DATA_FOLDER)
+SECRET_KEY_FALLBACKS = data.keys(DATA_FOLDER)[1:]
 
 PUBLIC_URL = data.public_url(DATA_FOLDER)
 PUBLIC_HOST = urlsplit(PUBLIC_URL).hostname or ""
