@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import django_stubs_ext
 
-from agentconsole import data, database_url
+from agentconsole import data
 from orgs import providers
 
 django_stubs_ext.monkeypatch()
@@ -119,7 +119,18 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers must ask again after an upgrade.
 
-DATABASES = {"default": database_url.settings(DATA_FOLDER)}
+DATABASES = {
+    "default": {
+        "ENGINE": "core.sqlite",
+        "NAME": DATA_FOLDER / data.DATABASE_FILE,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = DATA_FOLDER / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
