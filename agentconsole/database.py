@@ -14,7 +14,7 @@ from django.db import DatabaseError, connection
 from django.db.migrations import Migration, RunSQL
 from django.db.migrations.executor import MigrationExecutor
 
-from agentconsole import data
+from agentconsole import data, database_url
 
 
 class Migrate(migrate.Command):
@@ -27,6 +27,11 @@ class Migrate(migrate.Command):
 def open_migrated(folder: Path) -> None:
     data.prepare(folder)
     django.setup()
+    if connection.vendor == "postgresql":
+        from agentconsole import postgres
+
+        with postgres.alone(database_url.given()):
+            return bring_up_to_date()
     # `serve` and `add-user` may well be started together on a new folder.
     with (folder / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -41,7 +46,7 @@ def bring_up_to_date() -> None:
     """`migrate` builds the models anew for each table, which costs seconds and lasting memory."""
     executor = MigrationExecutor(connection)
     plan = [step for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
-    if not connection.introspection.table_names():
+    if executor.recorder.Migration._meta.db_table not in connection.introspection.table_names():
         create_from_models(executor, plan)
     elif plan:
         call_command(Migrate(), verbosity=0, skip_checks=True)
@@ -65,5 +70,7 @@ def create_from_models(executor: MigrationExecutor, plan: list[Migration]) -> No
 
 def checkpoint() -> None:
     """Folds the write-ahead log in, so that a stopped server's database is one file."""
+    if connection.vendor != "sqlite":
+        return
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from core.matching import terms
 from knowledge.models import Passage, one_of
 
-# FTS5. Its row ids are those of `Passage`, and a trigger deletes from it.
+# FTS5, or a tsvector with a GIN index. Its row ids are those of `Passage`, and go with them.
 WORDS = "knowledge_words"
 MAX_QUERY_CHARS = 2000
 MAX_QUERY_WORDS = 24
@@ -49,9 +49,12 @@ def put(shelf: str, key: str, texts: Iterable[str]) -> None:
 def add(passages: Sequence[Passage]) -> None:
     for passage in passages:
         passage.words = " ".join(dict.fromkeys(terms.words(passage.text)))
+    index_words(Passage.objects.bulk_create(passages))
+
+
+def index_words(passages: Iterable[Passage]) -> None:
     rows = [
-        (row.pk, " ".join(token(row.shelf, word) for word in row.words.split()))
-        for row in Passage.objects.bulk_create(passages)
+        (row.pk, " ".join(token(row.shelf, word) for word in row.words.split())) for row in passages
     ]
     with connection.cursor() as cursor:
         cursor.executemany(f"INSERT INTO {WORDS} (rowid, tokens) VALUES (%s, %s)", rows)
@@ -71,11 +74,15 @@ def clear(shelf: str) -> None:
 
 def holding(shelves: Collection[str], *words: str, most: int) -> list[int]:
     """The newest passages that hold all of these."""
-    query = " OR ".join(f"({' '.join(token(shelf, word) for word in words)})" for shelf in shelves)
-    newest = f"SELECT rowid FROM {WORDS} WHERE {WORDS} MATCH %s ORDER BY rowid DESC LIMIT {most}"
+    if connection.vendor == "postgresql":
+        both, either, matches, gather = " & ", " | ", "tokens @@ %s::tsquery", "json_agg"
+    else:
+        both, either, matches, gather = " ", " OR ", f"{WORDS} MATCH %s", "json_group_array"
+    query = either.join(f"({both.join(token(shelf, word) for word in words)})" for shelf in shelves)
+    newest = f"SELECT rowid FROM {WORDS} WHERE {matches} ORDER BY rowid DESC LIMIT {most}"
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT json_group_array(rowid) FROM ({newest})", [query])
-        return list(json.loads(cursor.fetchone()[0]))
+        cursor.execute(f"SELECT CAST({gather}(rowid) AS text) FROM ({newest}) AS newest", [query])
+        return list(json.loads(cursor.fetchone()[0] or "[]"))
 
 
 def by_words(shelves: Collection[str], query: str, most: int) -> tuple[dict[str, float], set[int]]:

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterable
 
-from django.db import models
+from django.db import connection, models
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
 
 def one_of(numbers: Iterable[int]) -> RawSQL:
     """For `__in`, which spends milliseconds on preparing a few hundred values one by one."""
+    if connection.vendor == "postgresql":
+        return RawSQL("SELECT unnest(%s::bigint[])", [list(numbers)])
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(numbers))])
 
 

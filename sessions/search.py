@@ -1,4 +1,4 @@
-"""Full-text search over transcripts and threads, with SQLite's FTS5.
+"""Full-text search over transcripts and threads.
 
 Storing an event indexes nothing, which keeps the hot path short. A periodic task catches up, and
 so does each search for the sessions that it may show, so that a result is never out of date.
@@ -7,20 +7,18 @@ so does each search for the sessions that it may show, so that a result is never
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, Max, Model, Q, QuerySet
-from django.db.models.expressions import RawSQL
 
 from core import words
 from orgs.models import Member
-from sessions import blocks
+from sessions import blocks, word_index
 from sessions.models import Conversation, Message, Passage, Session
 from sessions.models.work import UNINDEXED
 
 M = TypeVar("M", bound=Model)
 
-# Its row ids are those of `Passage`, and a trigger deletes from it.
-INDEX = "passage_index"
+INDEX = word_index.TABLE
 EVENTS_AT_ONCE = 500
 MAX_RESULTS = 50
 SEARCHED_FIELDS = ("text", "title", "name", "input", "output", "message", "reason")
@@ -29,9 +27,7 @@ SEARCHED_FIELDS = ("text", "title", "name", "input", "output", "message", "reaso
 def store(passage: Passage) -> None:
     passage.text = passage.text.replace("\0", " ")
     passage.save()
-    with connection.cursor() as cursor:
-        tokens = " ".join(words.tokens(passage.text))
-        cursor.execute(f"INSERT INTO {INDEX} (rowid, tokens) VALUES (%s, %s)", [passage.pk, tokens])
+    word_index.add([passage])
 
 
 def index_message(message: Message) -> None:
@@ -72,9 +68,7 @@ def searched_text(data: dict[str, Any]) -> str:
 
 def holding(*phrases: list[str]) -> QuerySet[Passage]:
     """Passages with any of these. The last token of each may go on: “deploy” finds “deployed”."""
-    query = " OR ".join(f'"{" ".join(tokens)}" *' for tokens in phrases)
-    matches = RawSQL(f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH %s", [query])
-    return Passage.objects.filter(pk__in=matches)
+    return Passage.objects.filter(pk__in=word_index.holding(phrases))
 
 
 def narrow(rows: QuerySet[M], query: str, owner: str, title: str) -> QuerySet[M]:

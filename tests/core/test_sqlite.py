@@ -1,6 +1,7 @@
 import pytest
 from django.db import IntegrityError, OperationalError, connection, transaction
 
+from core import writers
 from core.sqlite import base
 from orgs.models import Member, Organisation
 
@@ -27,14 +28,14 @@ def connect(tmp_path, django_db_blocker):
 def test_the_writers_turn_lasts_as_long_as_its_transaction_however_that_ends(transactional_db):
     with transaction.atomic():
         Organisation.objects.create(slug="a")
-        assert base._pen.locked()
-    assert not base._pen.locked()
+        assert writers.pen.locked()
+    assert not writers.pen.locked()
     with pytest.raises(IntegrityError):
         Organisation.objects.create(slug="a")
-    assert not base._pen.locked()
+    assert not writers.pen.locked()
     with pytest.raises(IntegrityError), transaction.atomic():
         Member.objects.create(org_id=999, user_id=999)  # Refused only at the commit.
-    assert not base._pen.locked()
+    assert not writers.pen.locked()
 
 
 @pytest.mark.parametrize("ending", ["commit", "rollback", "close"])
@@ -50,7 +51,7 @@ def test_other_writers_wait_for_that_turn_to_end(connect, ending):
 
 
 def test_an_urgent_writer_does_not_join_the_queue(connect):
-    with base._gate:
+    with writers.gate:
         with pytest.raises(OperationalError, match="locked"):
             connect().cursor().execute(WRITE)
         with base.urgently():
@@ -60,6 +61,6 @@ def test_an_urgent_writer_does_not_join_the_queue(connect):
 def test_a_request_that_waits_in_vain_is_told_to_try_again(team, monkeypatch):
     api = team.api(team.owner)
     monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 0)
-    with base._gate:
+    with writers.gate:
         answer = api("POST", "machines", {"name": "late"})
     assert answer.status_code == 503 and "Try again" in answer.json()["detail"]

@@ -1,0 +1,52 @@
+"""Which passages hold which words: FTS5 on SQLite, a tsvector with a GIN index on PostgreSQL.
+
+Words are cut and folded in core/words.py, so both find the same. A row goes with its passage.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from django.db import connection
+from django.db.models.expressions import RawSQL
+
+from core import words
+from sessions.models import Passage
+
+TABLE = "passage_index"
+# A tsvector holds at most 1 MB, words of 2 kB and 256 places for each. So it has the beginnings of
+# a stretch of words, without places, and phrases are checked against the words themselves.
+LEXEME_CHARS = 32
+STRETCH = 5000
+OVERLAP = 500  # The longest phrase that can be asked for.
+
+
+def add(passages: Iterable[Passage]) -> None:
+    found = [(passage.pk, words.tokens(passage.text)) for passage in passages]
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            rows = [(pk, *stretch) for pk, tokens in found for stretch in stretches(tokens)]
+            cursor.executemany(f"INSERT INTO {TABLE} VALUES (%s, %s, %s)", rows)
+        else:
+            whole = [(pk, " ".join(tokens)) for pk, tokens in found]
+            cursor.executemany(f"INSERT INTO {TABLE} (rowid, tokens) VALUES (%s, %s)", whole)
+
+
+def stretches(tokens: list[str]) -> Iterator[tuple[str, str]]:
+    for start in range(0, max(1, len(tokens) - OVERLAP), STRETCH):
+        some = tokens[start : start + STRETCH + OVERLAP]
+        yield " ".join(["", *some]), " ".join({token[:LEXEME_CHARS] for token in some})
+
+
+def holding(phrases: Sequence[list[str]]) -> RawSQL:
+    """The ids of passages with any of these. The last token of each may go on."""
+    if connection.vendor != "postgresql":
+        query = " OR ".join(f'"{" ".join(tokens)}" *' for tokens in phrases)
+        return RawSQL(f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH %s", [query])
+    conditions, values = [], []
+    for tokens in phrases:
+        values.append(" & ".join(token[:LEXEME_CHARS] for token in tokens) + ":*")
+        if len(tokens) == 1 and len(tokens[0]) <= LEXEME_CHARS:
+            conditions.append("lexemes @@ %s::tsquery")
+        else:
+            conditions.append("lexemes @@ %s::tsquery AND strpos(tokens, %s) > 0")
+            values.append(" ".join(["", *tokens]))
+    return RawSQL(f"SELECT rowid FROM {TABLE} WHERE {' OR '.join(conditions)}", values)
