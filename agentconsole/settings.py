@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import django_stubs_ext
 
-from agentconsole import data
+from agentconsole import data, database_url
 from orgs import providers
 
 django_stubs_ext.monkeypatch()
@@ -119,18 +119,7 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers must ask again after an upgrade.
 
-DATABASES = {
-    "default": {
-        "ENGINE": "core.sqlite",
-        "NAME": DATA_FOLDER / data.DATABASE_FILE,
-        "CONN_MAX_AGE": None,
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-        },
-    }
-}
+DATABASES = {"default": database_url.settings(DATA_FOLDER)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = DATA_FOLDER / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600

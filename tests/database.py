@@ -15,14 +15,8 @@ def create():
     from agentconsole import database
 
     connection.close()
-    if connection.vendor == "sqlite":
-        name = "file:tests?mode=memory&cache=shared"
-    else:
-        from tests.services import postgres
-
-        name = postgres.fresh_database().rpartition("/")[2]
-    connection.settings_dict["NAME"] = name
-    if connection.vendor == "sqlite":
+    if connection.vendor == "sqlite":  # On PostgreSQL, tests/settings.py has named a fresh one.
+        connection.settings_dict["NAME"] = "file:tests?mode=memory&cache=shared"
         database.bring_up_to_date()
 
 

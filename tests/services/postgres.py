@@ -111,17 +111,6 @@ def query(url, sql, values=None):
         return cursor.fetchall() if cursor.description else []
 
 
-def empty_tables(connection, keep=("auth_permission", "django_content_type", "django_migrations")):
-    """Between tests. Foreign keys are checked only at the end, so any order will do."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT relname FROM pg_class WHERE relkind = 'r' "
-            "AND relnamespace = 'public'::regnamespace AND pg_relation_size(oid) > 0"
-        )
-        if used := [table for (table,) in cursor.fetchall() if table not in keep]:
-            cursor.execute("; ".join(f'DELETE FROM "{table}"' for table in used))
-
-
 @cache
 def shared():
     return Cluster()
