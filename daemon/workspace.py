@@ -12,7 +12,9 @@ from daemon.log import log
 OWN_FOLDER = ".agentconsole"
 ADDED_CLONES = f"{OWN_FOLDER}/repositories"
 RECORD_FILE = "session.json"
-BUNDLE_CACHE = "bundles"  # In the daemon's folder.
+# In the daemon's folder.
+BUNDLE_CACHE = "bundles"
+LEFT_BEHIND = "left-behind"  # Unpushed work of sessions that went elsewhere and came back.
 # In the session's folder, where the agent can only read.
 SKILLS = "skills"
 SKILL_LINKS = f"{SKILLS}/by-name"
@@ -54,6 +56,8 @@ class Record(BaseModel):
     login_digests: dict[str, str] = {}  # Of each, as it was last copied in either direction.
     bundles: list[str] = []  # The ids of those that its skills are linked to.
     is_untrusted: bool = False  # Nothing of its logins is then handed back.
+    stay: int = 0  # The last `stay` of its session on a pool.
+    unpushed_in: str = ""  # The worktree in which its last turn there left unpushed work.
 
 
 class Workspace:
