@@ -1,13 +1,17 @@
-"""Celery, with a real worker and beat as threads of the server and a broker in memory.
+"""Celery, with a real worker and beat as threads, and a broker in memory or on Redis.
 
 The broker carries only hints: every task finds its work in the database.
 """
 
 import threading
+import time
+from typing import Any
 
 from celery import Celery
-from celery.beat import Scheduler, Service
+from celery.beat import Scheduler
+from django.conf import settings
 
+from agentconsole import broker
 from agents.mcp import tasks as mcp_tasks
 from agents.skills import tasks as skill_tasks
 from approvals import tasks as approval_tasks
@@ -34,10 +38,14 @@ from triggers.schedules import tasks as schedule_tasks
 from triggers.usage import tasks as usage_tasks
 from triggers.webhooks import tasks as webhook_tasks
 
-app = Celery("agentconsole", broker="memory://localhost/", fixups=[])
+app: Celery
+if settings.REDIS_URL:
+    app = broker.on_redis(settings.REDIS_URL, settings.REDIS_PREFIX)
+else:
+    app = Celery("agentconsole", broker="memory://localhost/", fixups=[])
+    app.conf.broker_transport_options = {"polling_interval": 0.05}
 app.set_default()
 app.conf.update(
-    broker_transport_options={"polling_interval": 0.05},
     worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,
     task_ignore_result=True,
@@ -86,8 +94,26 @@ app.conf.update(
 )
 
 
-def start_threads() -> None:
-    worker = app.WorkController(pool_cls="threads", concurrency=12, without_heartbeat=True)
-    threading.Thread(target=worker.start, name="celery", daemon=True).start()
-    beat = Service(app, scheduler_cls=Scheduler)  # The default one writes a file where we were run.
-    threading.Thread(target=beat.start, name="beat", daemon=True).start()
+class Beat(Scheduler):
+    """Celery's default writes a file where we were run, and waits for the broker."""
+
+    producer = None
+
+    def apply_entry(self, entry: Any, producer: None = None) -> None:
+        app.send_task(entry.task, **entry.options)
+
+
+def beat() -> None:
+    scheduler = Beat(app)
+    while True:
+        time.sleep(max(0, scheduler.tick()))
+
+
+def start_threads(*, with_worker: bool = True, threads: int = broker.THREADS) -> None:
+    if isinstance(app, broker.RedisCelery):
+        app.stand_in_for_workers()
+    if with_worker:
+        alone = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+        worker = app.WorkController(pool_cls="threads", concurrency=threads, **alone)
+        threading.Thread(target=worker.start, name="celery", daemon=True).start()
+        threading.Thread(target=beat, name="beat", daemon=True).start()

@@ -65,11 +65,28 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     data: Data = None,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave background jobs to `agentconsole worker`.")
+    ] = False,
+    no_daemon: Annotated[
+        bool, typer.Option("--no-daemon", help="Do not run the machine `local`.")
+    ] = False,
 ) -> None:
     """Run the console, its background jobs and the machine `local`."""
     from agentconsole import server
 
-    server.run(use_folder(data), host, port)
+    server.run(use_folder(data), host, port, with_worker=not no_worker, with_daemon=not no_daemon)
+
+
+@app.command()
+def worker(
+    threads: Annotated[int, typer.Option(min=1, max=200, help="Jobs run at once.")] = 12,
+    data: Data = None,
+) -> None:
+    """Run only background jobs, beside servers with the same DATABASE_URL and REDIS_URL."""
+    from agentconsole.worker import run
+
+    run(use_folder(data), threads)
 
 
 @app.command()

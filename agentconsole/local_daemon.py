@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 LOG_FILE = "daemon.log"
 STOP_SECONDS = 15
 MAX_PAUSE_SECONDS = 30
+# The server's variables, which no agent may inherit. Those with PG are libpq's.
+OURS = ("AGENTCONSOLE_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "PG")
 
 
 class LocalDaemon:
@@ -67,11 +69,10 @@ class LocalDaemon:
                 return
 
     def spawn(self) -> subprocess.Popen[bytes]:
-        ours = ("AGENTCONSOLE_", "DJANGO_")
         with (self.folder / LOG_FILE).open("ab") as output:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "daemon", "--data", self.folder],
-                env={name: v for name, v in os.environ.items() if not name.startswith(ours)},
+                env={name: v for name, v in os.environ.items() if not name.startswith(OURS)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

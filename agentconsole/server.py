@@ -9,10 +9,14 @@ import signal
 import socket
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agentconsole import data, database
+from agentconsole import data, database, redis_url
 from agentconsole.local_daemon import LocalDaemon
 from daemon import wire
+
+if TYPE_CHECKING:
+    from orgs.models import Organisation
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -20,7 +24,11 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 DAEMON_SECONDS = 10
 
 
-def run(folder: Path, host: str, port: int) -> None:
+def run(
+    folder: Path, host: str, port: int, *, with_worker: bool = True, with_daemon: bool = True
+) -> None:
+    if not (redis_url.given() or with_worker):
+        raise data.StartError("--no-worker needs REDIS_URL, through which workers get their jobs.")
     for stop_signal in STOP_SIGNALS:
         signal.signal(stop_signal, signal.default_int_handler)
     gc.disable()  # Until we are ready: starting makes much that lasts.
@@ -40,9 +48,13 @@ def run(folder: Path, host: str, port: int) -> None:
         data.write_private(folder / data.ADDRESS_FILE, url)
         try:
             database.open_migrated(folder)
-            daemon.start(address, prepare_org(daemon.stored_token()))
+            org = prepare_org()
+            if with_daemon:
+                from agents import machines
+
+                daemon.start(address, machines.enrol_local(org, daemon.stored_token()))
             gc.collect()  # The imports that follow can reuse what migrating leaves.
-            serve(listener, daemon)
+            serve(listener, address, daemon, with_worker)
         finally:
             daemon.stop()
         database.checkpoint()
@@ -67,25 +79,26 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def prepare_org(stored_token: str) -> str:
-    """Returns the local machine's token."""
+def prepare_org() -> "Organisation":
+    from django.conf import settings
     from django.db import transaction
 
-    from agents import machines
     from agents.models import Machine
     from orgs import members
 
     with transaction.atomic():
-        Machine.objects.update(connection="")  # Those sockets ended with the last server.
-        Machine.objects.filter(is_local=True).update(status={})
-        return machines.enrol_local(members.ensure_org(members.DEFAULT_ORG), stored_token)
+        if not settings.REDIS_URL:
+            Machine.objects.update(connection="")  # Those sockets ended with the last server.
+            Machine.objects.filter(is_local=True).update(status={})
+        return members.ensure_org(members.DEFAULT_ORG)
 
 
-def serve(listener: socket.socket, daemon: LocalDaemon) -> None:
+def serve(listener: socket.socket, address: str, daemon: LocalDaemon, with_worker: bool) -> None:
     from daphne.server import Server, reactor, twisted_loop
 
     from agentconsole import celery, health
     from agentconsole.asgi import application
+    from core import live
 
     server = Server(
         application,
@@ -104,7 +117,7 @@ def serve(listener: socket.socket, daemon: LocalDaemon) -> None:
             twisted_loop.add_signal_handler(stop_signal, stopping.set)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         try:
-            await announce_when_ready()
+            await announce_when_ready(address, daemon)
             await stopping.wait()
             print("\nStopping...", flush=True)
             # The daemon first, while it can still report the turns that this cuts off.
@@ -112,9 +125,13 @@ def serve(listener: socket.socket, daemon: LocalDaemon) -> None:
         finally:
             server.stop()
 
+    async def start_feed() -> None:
+        live.start()
+
     health.starting = True
+    twisted_loop.run_until_complete(start_feed())
+    celery.start_threads(with_worker=with_worker)
     resume_platforms()
-    celery.start_threads()
     supervisor = twisted_loop.create_task(supervise())
     server.run()
     supervisor.result()
@@ -136,7 +153,7 @@ def resume_platforms() -> None:
     runner.start()
 
 
-async def announce_when_ready() -> None:
+async def announce_when_ready(address: str, daemon: LocalDaemon) -> None:
     from django.conf import settings
 
     from agentconsole import health
@@ -148,9 +165,11 @@ async def announce_when_ready() -> None:
     reported = Machine.objects.filter(is_local=True, status__has_key="runtimes")
     with suppress(TimeoutError):
         async with asyncio.timeout(DAEMON_SECONDS), live.inbox(hints.org_topic(org.pk)) as news:
-            while not await threads.requests.run(reported.exists):
+            while daemon.keeper.is_alive() and not await threads.requests.run(reported.exists):
                 await news.get()
     lines = [f"agentconsole is running at {settings.PUBLIC_URL}", f"Data: {settings.DATA_FOLDER}"]
+    if address != settings.PUBLIC_URL:
+        lines.append(f"Listening on {address}")
     if await threads.requests.run(accounts.needs_first_owner, org):
         link = await threads.requests.run(accounts.new_link, org, None)
         lines += ["", "Open this link to create the first owner. It works once:", link]

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import django_stubs_ext
 
-from agentconsole import data, database_url
+from agentconsole import data, database_url, redis_url
 from orgs import providers
 
 django_stubs_ext.monkeypatch()
@@ -145,7 +145,15 @@ TRUSTED_PROXIES = data.networks("AGENTCONSOLE_TRUSTED_PROXIES", "127.0.0.0/8,::1
 ALLOWED_NETWORKS = data.networks("AGENTCONSOLE_ALLOWED_NETWORKS", "")
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
-CHANNEL_LAYERS = {"default": {"BACKEND": "core.layer.InProcessLayer"}}
+CHANNEL_LAYERS: dict[str, dict[str, object]] = {"default": {"BACKEND": "core.layer.InProcessLayer"}}
+REDIS_URL = redis_url.given()
+REDIS_PREFIX = REDIS_URL and redis_url.prefix(REDIS_URL, str(DATABASES["default"]["NAME"]))
+if REDIS_URL:
+    _keys = [SECRET_KEY, *SECRET_KEY_FALLBACKS]
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "core.redis_layer.RedisLayer",
+        "CONFIG": {"url": REDIS_URL, "prefix": REDIS_PREFIX, "keys": _keys},
+    }
 
 _email = urlsplit(os.environ.get("AGENTCONSOLE_EMAIL_URL", ""))
 if _email.geturl() and _email.scheme not in ("smtp", "smtp+tls", "smtps"):
@@ -173,5 +181,8 @@ LOGGING = {
         # Refusals are answered, not logged: their paths may hold a sign-in link.
         "django.request": {"level": "ERROR"},
         "django.security": {"level": "CRITICAL"},
+        # These would log a traceback each second that Redis is away. We say it once.
+        "channels_redis": {"level": "CRITICAL"},
+        "celery.worker.consumer.consumer": {"level": "ERROR"},
     },
 }

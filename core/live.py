@@ -5,19 +5,26 @@ be lost, so every listener must also be able to find what it missed in the datab
 """
 
 import asyncio
+import atexit
 import logging
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent import futures
 from contextlib import asynccontextmanager
 from typing import Any
 
-from channels.layers import get_channel_layer
+from channels.layers import channel_layers
+from django.conf import settings
 from django.db import transaction
+
+from core.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
 # Turns of the loop from a published hint to bytes on a socket: layer, listener, write.
 HOPS = 2
+# How long a question waits for Redis to return, and a command for its last hints to leave.
+REDIS_SECONDS = 3
 
 Hint = dict[str, Any]
 # A listener must not wait for anything slow: every other listener would wait with it.
@@ -27,7 +34,7 @@ Listener = Callable[[Hint], Awaitable[None]]
 class Feed:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self.layer = get_channel_layer()
+        self.layer = channel_layers.make_backend("default")  # A layer belongs to one loop.
         self.listeners: dict[str, set[Listener]] = {}
         self.channel = self.loop.create_task(self.layer.new_channel())
         self.pump = self.loop.create_task(self.deliver())
@@ -44,14 +51,47 @@ class Feed:
 
 
 _feed: Feed | None = None
+# That of a worker or a command, which has no loop but can reach the servers through Redis.
+_threaded_feed: Feed | None = None
+_starting = threading.Lock()
 
 
 def start() -> Feed:
     """Binds the feed to the running loop, unless it is bound already."""
     global _feed
+    if _threaded_feed and _threaded_feed.loop is asyncio.get_running_loop():
+        return _threaded_feed
     if _feed is None or _feed.loop.is_closed():
         _feed = Feed()
     return _feed
+
+
+def current() -> Feed | None:
+    """None where nobody could hear: without Redis, in a process that serves no sockets."""
+    global _threaded_feed
+    if _feed is not None and not _feed.loop.is_closed():
+        return _feed
+    with _starting:
+        if _threaded_feed is None and settings.REDIS_URL:
+            _threaded_feed = start_on_a_thread()
+    return _threaded_feed
+
+
+def start_on_a_thread() -> Feed:
+    async def make() -> Feed:
+        return Feed()
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="feed", daemon=True).start()
+    atexit.register(drain)
+    return asyncio.run_coroutine_threadsafe(make(), loop).result()
+
+
+def drain() -> None:
+    """Lets the last hints of a process that is ending leave."""
+    if feed := _threaded_feed:
+        sent = asyncio.run_coroutine_threadsafe(feed.layer.drain(), feed.loop)
+        futures.wait([sent], REDIS_SECONDS)
 
 
 async def listen(topic: str, listener: Listener) -> None:
@@ -81,10 +121,9 @@ async def inbox(topic: str) -> AsyncIterator[asyncio.Queue[Hint]]:
 
 
 def publish(topic: str, hint: Hint) -> None:
-    """Does nothing in a process that serves no sockets, such as `add-user`."""
-    if _feed is not None and not _feed.loop.is_closed():
+    if feed := current():
         message = {"type": "hint", "topic": topic, "hint": hint}
-        asyncio.run_coroutine_threadsafe(_feed.layer.group_send(topic, message), _feed.loop)
+        asyncio.run_coroutine_threadsafe(feed.layer.group_send(topic, message), feed.loop)
 
 
 def rush(topic: str, hint: Hint) -> None:
@@ -113,16 +152,28 @@ def announce(topic: str, hint: Hint) -> None:
 def exchange(topic: str, hint: Hint, reply_topic: str, seconds: float) -> Hint | None:
     """Publishes a hint and blocks this thread for the first reply, or None after `seconds`."""
 
-    async def send_and_wait() -> Hint:
+    async def send_and_wait(feed: Feed) -> Hint:
+        if settings.REDIS_URL and topic not in feed.listeners:
+            await wait_for_redis(feed)
         async with inbox(reply_topic) as replies:
             publish(topic, hint)
             return await replies.get()
 
-    if _feed is None or _feed.loop.is_closed():
+    if (feed := current()) is None:
         return None
-    reply = asyncio.run_coroutine_threadsafe(send_and_wait(), _feed.loop)
+    reply = asyncio.run_coroutine_threadsafe(send_and_wait(feed), feed.loop)
     try:
         return reply.result(seconds)
     except TimeoutError:
         reply.cancel()
         return None
+
+
+async def wait_for_redis(feed: Feed) -> None:
+    try:
+        await asyncio.wait_for(feed.layer.connected.wait(), REDIS_SECONDS)
+    except TimeoutError:
+        raise Unavailable(
+            "The machine is connected to another server, and Redis, which links the servers, "
+            "is away. Nothing was sent. Try again shortly."
+        ) from None
