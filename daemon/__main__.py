@@ -7,11 +7,16 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the daemon's data folder")
     parser.add_argument("--server", help="the server's URL; needed on the first start only")
     parser.add_argument("--token", help="the machine's token; needed on the first start only")
+    parser.add_argument(
+        "--upgrades",
+        action=argparse.BooleanOptionalAction,
+        help="whether the console may upgrade this daemon; later starts remember it",
+    )
     arguments = parser.parse_args()
 
     from daemon.main import run
 
-    run(arguments.data, arguments.server, arguments.token)
+    run(arguments.data, arguments.server, arguments.token, arguments.upgrades)
 
 
 if __name__ == "__main__":

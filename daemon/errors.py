@@ -5,6 +5,10 @@ class Fatal(Exception):
     """The daemon cannot go on. The message names the cause and what to do."""
 
 
+class Unwelcome(Fatal):
+    """The server has turned the daemon away, and starting it again cannot help."""
+
+
 class Failed(Exception):
     """A turn or a request cannot go on, for a reason that a person can act on."""
 

@@ -62,8 +62,10 @@ def read_file(root: Path, relative: str, limit: int) -> bytes | None:
         return file.read(found.st_size)
 
 
-def write_file(root: Path, relative: str, data: bytes | str, mode: int = 0o600) -> None:
-    """Replaces the file in one step. Only its owner can read it."""
+def write_file(
+    root: Path, relative: str, data: bytes | str, mode: int = 0o600, *, durably: bool = False
+) -> None:
+    """Replaces the file in one step. Only its owner can read it. `durably` waits for the disk."""
     parent, name = os.path.split(relative)
     draft = f".draft-{secrets.token_hex(6)}"
     with open_folder(root, parent, create=True) as folder:
@@ -71,10 +73,15 @@ def write_file(root: Path, relative: str, data: bytes | str, mode: int = 0o600) 
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data.encode() if isinstance(data, str) else data)
+                if durably:
+                    file.flush()
+                    os.fsync(descriptor)
             os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         except OSError:
             os.unlink(draft, dir_fd=folder)
             raise
+        if durably:
+            os.fsync(folder)
 
 
 def remove(root: Path, relative: str) -> None:

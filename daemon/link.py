@@ -6,7 +6,6 @@ import platform
 import random
 import time
 from collections import deque
-from importlib import metadata
 from typing import Protocol
 
 from pydantic import BaseModel, ValidationError
@@ -15,9 +14,10 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from daemon import wire
 from daemon.enrolment import HOW_TO_ENROL, Enrolments, is_loopback
-from daemon.errors import Fatal
+from daemon.errors import Fatal, Unwelcome
 from daemon.log import log
 from daemon.spool import Spool
+from daemon.upgrades.versions import version
 
 WINDOW_BYTES = 4 * 1024 * 1024
 WELCOME_SECONDS = 20
@@ -39,13 +39,6 @@ class Listener(Protocol):
     def receive(self, message: wire.ToDaemon) -> None: ...
     def turns(self) -> dict[str, int]: ...
     def status(self) -> wire.Status: ...
-
-
-def version() -> str:
-    try:
-        return metadata.version("agentconsole")
-    except metadata.PackageNotFoundError:
-        return "unknown"
 
 
 def dial(enrolment: wire.Enrolment, path: str) -> connect:
@@ -112,7 +105,9 @@ class Link:
         if code in FATAL_CLOSES:
             cause, advice = FATAL_CLOSES[code]
             said = f' It said: "{self._refusal}"' if self._refusal else ""
-            raise Fatal(f"{cause}{said} {advice}")
+            # A server may yet be upgraded to a protocol, so a service goes on trying.
+            kind = Fatal if code == wire.CLOSE_BAD_PROTOCOL else Unwelcome
+            raise kind(f"{cause}{said} {advice}")
 
     async def _converse(self, enrolment: wire.Enrolment, listener: Listener) -> None:
         self._refusal = ""
@@ -139,6 +134,7 @@ class Link:
 
     async def _greet(self, socket: ClientConnection, listener: Listener) -> wire.Welcome:
         hello = wire.Hello(
+            newest_protocol=wire.PROTOCOL,
             version=version(),
             host=platform.node(),
             platform=f"{platform.system()} {platform.machine()}",
@@ -152,6 +148,9 @@ class Link:
         async with asyncio.timeout(WELCOME_SECONDS):
             while not isinstance(message := await self._next(socket), wire.Welcome):
                 pass
+        if not wire.OLDEST_PROTOCOL <= message.protocol <= wire.PROTOCOL:
+            cause, advice = FATAL_CLOSES[wire.CLOSE_BAD_PROTOCOL]
+            raise Fatal(f"{cause} It chose {message.protocol}. {advice}")
         return message
 
     async def _next(self, socket: ClientConnection) -> wire.ToDaemon:

@@ -26,6 +26,7 @@ from daemon.spool import Source, Spool
 from daemon.terminals import Terminals
 from daemon.transfers import download
 from daemon.turn import Turn
+from daemon.upgrades.following import Upgrader
 from daemon.wire import desktops, mcp
 from daemon.workspace import Workspace, worktree_name
 
@@ -34,6 +35,7 @@ INTERRUPTED = Failed(
     "The daemon stopped during this turn. What the agent had done is kept, and nothing was re-run.",
     "Choose Continue, or send a message, to let the agent go on.",
 )
+ON_TRIAL = "This machine is being upgraded. Try again in a minute."
 
 
 class Machine:
@@ -54,6 +56,8 @@ class Machine:
         self._turn_tasks: set[asyncio.Task[None]] = set()
         self._chores: set[asyncio.Task[None]] = set()
         self._stopping = False
+        self.is_on_trial = False
+        self.upgrader = Upgrader(self)
         self.start_chore(self.desktops.keep_up())
         self.start_chore(self.mcp_servers.keep_up(lambda: self.limits.idle_runtime_seconds))
         for source in spool.open_turns():
@@ -78,10 +82,15 @@ class Machine:
             turns=self.turns(),
             desktops=self.desktops.describe(),
             steps=sorted(self.desktops.steps),
+            code=self.upgrader.describe(),
         )
 
     def receive(self, message: wire.ToDaemon) -> None:
         match message:
+            case wire.Request() | mcp.Ask() if self.is_on_trial:
+                self.link.send(wire.Reply(id=message.id, ok=False, text=ON_TRIAL))
+            case _ if self.is_on_trial and not isinstance(message, wire.Configure):
+                pass  # What matters is sent again, to whichever version stays.
             case wire.RunTurn() if not self._stopping:
                 self._start_turn(message)
             case wire.CancelTurn():
@@ -108,6 +117,7 @@ class Machine:
                 every_secret.learn(message.secrets.values())
                 self.inventory.use_secrets(message.secrets)
                 self.desktops.configure(message.desktops)
+                self.upgrader.follow(message.upgrade)
             case desktops.Act() if not self._stopping:
                 self.start_chore(self.desktops.act(message))
             case desktops.OpenScreen() if not self._stopping:
@@ -205,8 +215,11 @@ class Machine:
         """Work that is simply cancelled when the daemon stops."""
         _track(self._chores, work)
 
-    async def stop(self) -> None:
+    def take_no_more_work(self) -> None:
         self._stopping = True
+
+    async def stop(self) -> None:
+        self.take_no_more_work()
         for turn in self.open_turns.values():
             turn.halt("interrupted", INTERRUPTED, patience=0.5)
         for chore in self._chores:

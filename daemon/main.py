@@ -5,34 +5,46 @@ import os
 import signal
 import sqlite3
 import sys
+from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any
 
 from daemon import files, processes, upkeep, wire
 from daemon.enrolment import Enrolments
-from daemon.errors import Fatal
+from daemon.errors import Fatal, Unwelcome
 from daemon.log import every_secret, log_to_standard_error
 from daemon.machine import Machine
-from daemon.spool import Spool
+from daemon.spool import SPOOL_FILE, Spool
+from daemon.upgrades import consent, health, record, supervising, versions
 
-SPOOL_FILE = "spool.sqlite3"
 DRAIN_SECONDS = 2
+# A service sets it to the exit status after which its manager does not start the daemon again.
+UNWELCOME_VARIABLE = "AGENTCONSOLE_UNWELCOME_STATUS"
 
 
-def run(data: Path, server: str | None, token: str | None) -> None:
+def run(data: Path, server: str | None, token: str | None, upgrades: bool | None = None) -> None:
     """Runs until it is told to stop. An error ends the process with its cause."""
     log_to_standard_error()
     named = data.expanduser().absolute()
     data = named.resolve()
+    server = os.environ.pop(versions.SERVER_VARIABLE, "") or server
+    token = os.environ.pop(versions.TOKEN_VARIABLE, "") or token
     try:
         data.mkdir(0o700, parents=True, exist_ok=True)
-        _lock(data)
-        enrolments = Enrolments(data, server, token)
         processes.claim_folder(data)
-        processes.kill_leftovers()
-        files.remove(data, "scratch")
-        (data / "scratch").mkdir(0o700)
-        asyncio.run(_serve(data, named, enrolments))
+        if os.environ.pop(record.TRIAL_VARIABLE, ""):
+            asyncio.run(_serve(data, named, Enrolments(data, server, token), record.read(data)))
+            return
+        _lock(data)
+        consent.remember(data, upgrades)
+        env = versions.passing(server, token)
+        build = versions.chosen(data)
+        if build := build or _run_until_replaced(named, Enrolments(data, server, token), env):
+            versions.become(named, build, env)
     except Fatal as error:
+        if isinstance(error, Unwelcome) and os.environ.get(UNWELCOME_VARIABLE, "").isdecimal():
+            print(every_secret.text(str(error)), file=sys.stderr)
+            sys.exit(int(os.environ[UNWELCOME_VARIABLE]))
         sys.exit(every_secret.text(str(error)))
     except OSError as error:
         sys.exit(f"The data folder {data} cannot be used: {error}")
@@ -55,19 +67,60 @@ def _lock(data: Path) -> None:
     os.write(lock, f"{os.getpid()}\n".encode())
 
 
-async def _serve(data: Path, named: Path, enrolments: Enrolments) -> None:
+def _run_until_replaced(named: Path, enrolments: Enrolments, env: dict[str, str]) -> str:
+    """The build that has passed its trial, or nothing if the daemon is to stop."""
+    data = named.resolve()
+    while True:
+        processes.kill_leftovers()
+        if trial := supervising.pending(data):
+            holding = supervising.hold_trial(data, named, enrolments, trial, env)
+            if asyncio.run(_unless_stopped(holding)):
+                return trial.order.build
+        elif trial := asyncio.run(_serve(data, named, enrolments)):
+            supervising.begin(data, trial)
+        else:
+            return ""
+
+
+async def _unless_stopped(work: Coroutine[Any, Any, bool]) -> bool:
+    task, signalled = asyncio.create_task(work), asyncio.create_task(_on_signal().wait())
+    await asyncio.wait([task, signalled], return_when=asyncio.FIRST_COMPLETED)
+    if signalled.done():
+        task.cancel()
+        await asyncio.wait([task])
+        raise KeyboardInterrupt
+    return task.result()
+
+
+def _on_signal() -> asyncio.Event:
     told_to_stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         # Under nohup a hang-up is to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+    return told_to_stop
+
+
+async def _serve(
+    data: Path, named: Path, enrolments: Enrolments, own_trial: record.Trial | None = None
+) -> record.Trial | None:
+    """Answers with the trial of the next version, if that is why it has stopped."""
+    told_to_stop = _on_signal()
+    files.remove(data, "scratch")
+    (data / "scratch").mkdir(0o700)
     spool = Spool(data / SPOOL_FILE)
     machine = Machine(data, named, enrolments, spool)
     link = asyncio.create_task(machine.link.run(machine))
     chores = asyncio.create_task(upkeep.until_abandoned(machine))
     signalled = asyncio.create_task(told_to_stop.wait())
-    done, _ = await asyncio.wait([link, chores, signalled], return_when=asyncio.FIRST_COMPLETED)
+    machine.is_on_trial = own_trial is not None
+    upgrade: asyncio.Task[record.Trial | None] = asyncio.create_task(
+        health.stand_trial(machine, own_trial) if own_trial else machine.upgrader.until_switch()
+    )
+    tasks = [link, chores, signalled, upgrade]
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     chores.cancel()
+    upgrade.cancel()
     await machine.stop()
     await machine.link.drain(DRAIN_SECONDS)
     link.cancel()
@@ -76,3 +129,4 @@ async def _serve(data: Path, named: Path, enrolments: Enrolments) -> None:
     spool.close()
     for task in done:
         task.result()
+    return upgrade.result() if upgrade in done and not told_to_stop.is_set() else None

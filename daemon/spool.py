@@ -11,6 +11,7 @@ from pathlib import Path
 from daemon import wire
 from daemon.log import log
 
+SPOOL_FILE = "spool.sqlite3"
 COALESCE_SECONDS = 0.025
 FRAME_BYTES = 1024 * 1024
 FRAME_REPORTS = 500

@@ -11,6 +11,8 @@ from daemon import files, logins, wire
 from daemon.spool import Source, Spool
 from daemon.terminal import LOCK, OFFER, TAKEN
 from daemon.turn import Turn
+from daemon.upgrades import versions
+from daemon.wire import packages
 from daemon.workspace import Workspace
 
 POLL_SECONDS = 0.1
@@ -33,6 +35,8 @@ class Terminals:
         files.write_file(self._root(session), OFFER, json.dumps(offer))
         self.held.add(session)
         module = [sys.executable, "-P", "-m", "daemon.terminal"]
+        if not versions.IS_INSTALLED:
+            module = ["/usr/bin/env", f"PYTHONPATH={packages.ROOT}", *module]
         return shlex.join([*module, "--data", str(self._data), session])
 
     def withdraw(self, session: str) -> bool:

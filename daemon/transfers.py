@@ -36,6 +36,12 @@ async def download(
     return data
 
 
+async def download_once(enrolments: Enrolments, name: str, seconds: float = 5) -> bytes:
+    """For one who wants to know whether the server is there."""
+    path, limit = wire.FILES_PATH + name, wire.MAX_FILE_BYTES
+    return await asyncio.to_thread(_request, enrolments.current, path, None, {}, limit, seconds)
+
+
 async def post(
     enrolments: Enrolments, path: str, body: bytes, media_type: str = "application/json"
 ) -> None:

@@ -14,6 +14,7 @@ from daemon.sandbox import toolchains
 from daemon.sandbox.layout import SHOWN, Access, Layout, follow, is_reachable
 from daemon.sandbox.settings import Settings
 from daemon.skills import command
+from daemon.upgrades import versions
 from daemon.workspace import BUNDLE_CACHE, TOKENS, Workspace
 
 EMPTY = ("/proc", "/dev", "/tmp", "/var/tmp")
@@ -34,7 +35,7 @@ DAEMONS_OWN = (
     *("sessions", "repositories", "scratch", "known_hosts", "enrolment.json", "spool.sqlite3"),
     *("daemon.lock", "daemon.log", "probes.json", "runtimes.toml", "isolation.toml", "desktops"),
     BUNDLE_CACHE,
-    "tool-servers",
+    *("tool-servers", "upgrade"),
 )
 
 
@@ -86,7 +87,9 @@ class Policy:
         if real in (self.data, *self.servers) or any(map(real.is_relative_to, hidden)):
             return True
         if real.is_relative_to(self.data):
-            if real.relative_to(self.data).parts[0].startswith(DAEMONS_OWN):
+            first = real.relative_to(self.data).parts[0]
+            # The daemon's own code may be run from there, but no grant lets an agent change it.
+            if first.startswith(DAEMONS_OWN) or (first == versions.FOLDER and not program):
                 return True
             return not program and self.data in self.servers
         return not program and any(map(real.is_relative_to, self.servers))

@@ -1,10 +1,12 @@
 """Gives the sessions that have the bundled skill the `agentconsole` command that it speaks of."""
 
+import importlib.util
 import shlex
 import sys
 from pathlib import Path
 
 from daemon import files, wire
+from daemon.wire import packages
 from daemon.workspace import SKILLS, Workspace
 
 SKILL = "agentconsole-plan"
@@ -24,4 +26,7 @@ def install(workspace: Workspace) -> None:
 
 
 def programs() -> list[Path]:
-    return [Path(sys.executable), *(Path(__file__).parents[2] / name for name in PACKAGES)]
+    """The command is the installed one, also where the daemon has been upgraded since."""
+    found = importlib.util.find_spec("agentconsole")
+    root = Path(found.origin).parents[1] if found and found.origin else packages.ROOT
+    return [Path(sys.executable), *(root / name for name in PACKAGES)]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from daemon.wire import desktops, mcp
+from daemon.wire import desktops, mcp, upgrades
 from daemon.wire.checks import Examine as Examine
 from daemon.wire.checks import KeptScript, Verdict
 from daemon.wire.checks import ScriptRan as ScriptRan
@@ -19,7 +19,9 @@ from daemon.wire.values import MAX_INLINE_CHARS as MAX_INLINE_CHARS
 from daemon.wire.values import Attachment as Attachment
 from daemon.wire.values import Count, Id, Inline, Label
 
+# The newest and the oldest protocol that this code speaks, as a daemon and as a server.
 PROTOCOL = 1
+OLDEST_PROTOCOL = 1
 SOCKET_PATH = "/daemon/socket"
 FILES_PATH = "/daemon/files/"
 HEARTBEAT_SECONDS = 5
@@ -140,6 +142,7 @@ class Welcome(BaseModel):
     type: Literal["welcome"] = "welcome"
     machine: str
     stored: int  # The last report number of this spool that the server has.
+    protocol: int = 1  # The newest that both speak.
 
 
 class Configure(BaseModel):
@@ -149,6 +152,7 @@ class Configure(BaseModel):
     limits: Limits = Limits()
     secrets: dict[str, str] = Field({}, repr=False)  # Probing a runtime may need its key.
     desktops: list[DesktopSpec] = []  # The folder of any other is removed.
+    upgrade: upgrades.Order | None = None
 
 
 class Stored(BaseModel):
@@ -586,7 +590,9 @@ class Hello(BaseModel):
     """The first frame. Nothing else is sent until the welcome."""
 
     type: Literal["hello"] = "hello"
-    protocol: int = PROTOCOL
+    # The oldest that it speaks, which is all that a server from before ranges looks at.
+    protocol: int = OLDEST_PROTOCOL
+    newest_protocol: int | None = None  # Without it, that is the only one.
     version: Label
     host: Label
     platform: Label
@@ -638,6 +644,7 @@ class Status(BaseModel):
     turns: dict[Id, Count] = {}  # As in the hello.
     desktops: dict[Id, DesktopStatus] = {}
     steps: list[Id] = []  # The actions on desktops whose outcome is still to come.
+    code: upgrades.Code = upgrades.Code()
 
 
 class Reports(BaseModel):
