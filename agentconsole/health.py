@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
-from django.db import connection
+from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
 starting = False
+stopping = False
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -16,8 +17,10 @@ def middleware(get_response: View) -> View:
     def respond(request: HttpRequest) -> HttpResponse:
         # Before the host check, since a probe may come by any address.
         if request.path == "/healthz":
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT 1")
+            try:
+                ask_database()
+            except Error:
+                return plain("the database is failing", 503)
             return plain("starting", 503) if starting else plain("ok", 200)
         try:
             request.get_host()
@@ -27,6 +30,11 @@ def middleware(get_response: View) -> View:
         return get_response(request)
 
     return respond
+
+
+def ask_database() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
 
 
 def plain(text: str, status: int) -> HttpResponse:

@@ -11,7 +11,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 
-from core import live, threads
+from core import live, proxies, threads
 
 
 @dataclass
@@ -41,6 +41,8 @@ class Handler(ASGIHandler):
             request, response = self.create_request(scope, body)
             if request is not None:
                 request.META["CONTENT_LENGTH"] = str(size)  # A chunked request states none.
+                if proxies.says_https(request):
+                    scope["scheme"] = "https"
                 response = await self.answer(request, receive)
             if response is not None:
                 await self.send_response(response, send)

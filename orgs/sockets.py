@@ -16,8 +16,11 @@ CLOSE_SIGNED_OUT = 4401
 
 class MemberSocket(Socket):
     def is_same_origin(self) -> bool:
-        origin = self.header("origin")
-        return origin == settings.PUBLIC_URL or urlsplit(origin).netloc == self.header("host")
+        origin, host = self.header("origin"), self.header("host")
+        if origin in (settings.PUBLIC_URL, f"https://{host}"):
+            return True
+        # The public host over plain HTTP is whoever sits on the network between.
+        return origin == f"http://{host}" and host != urlsplit(settings.PUBLIC_URL).netloc
 
     def find_member(self) -> Member | None:
         request = HttpRequest()

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv6Address, ip_network
 
-from django.conf import settings
 from django.core import signing
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from core import proxies
 from core.errors import Refusal
 from core.ids import new_id
+from core.proxies import parse_address as parse_address
 from orgs.access import COOKIE_SECONDS, set_cookie
 from orgs.models import Attempt
 
@@ -92,24 +93,7 @@ def known_browser(request: HttpRequest, email: str) -> str:
 
 
 def client_address(request: HttpRequest) -> str:
-    """The nearest hop that is not a trusted proxy. What lies beyond it, the client wrote itself."""
-    client = parse_address(request.META.get("REMOTE_ADDR", ""))
-    hops = request.headers.get("X-Forwarded-For", "").split(",")
-    while client and hops and any(client in network for network in settings.TRUSTED_PROXIES):
-        if (hop := parse_address(hops.pop())) is None:
-            break
-        client = hop
+    client = proxies.client(request)
     if isinstance(client, IPv6Address):
         return str(ip_network((client, 64), strict=False))  # One subscriber has all of these.
     return str(client)
-
-
-def parse_address(text: str) -> IPv4Address | IPv6Address | None:
-    host = text.strip()
-    if host.startswith("[") or host.count(":") == 1:  # Some proxies add the port.
-        host = host.removeprefix("[").partition("]" if "]" in host else ":")[0]
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return None
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
