@@ -37,6 +37,9 @@ def logging(*keys: str) -> dict[str, Any]:
             # Refusals are answered, not logged: their paths may hold a sign-in link.
             "django.request": {"level": "ERROR"},
             "django.security": {"level": "CRITICAL"},
+            # These would log a traceback each second that Redis is away. We say it once.
+            "channels_redis": {"level": "CRITICAL"},
+            "celery.worker.consumer.consumer": {"level": "ERROR"},
         },
     }
 
