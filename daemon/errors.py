@@ -1,5 +1,8 @@
 from daemon import wire
 
+# A service sets it to the exit status after which its manager does not start the daemon again.
+UNWELCOME_VARIABLE = "AGENTCONSOLE_UNWELCOME_STATUS"
+
 
 class Fatal(Exception):
     """The daemon cannot go on. The message names the cause and what to do."""

@@ -140,7 +140,14 @@ class Link:
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,
             turns=listener.turns(),
-            abilities=[wire.REVISIONS, wire.READ_ONLY, wire.COMMIT_FILE, wire.CHECKS, wire.PLANS],
+            abilities=[
+                wire.REVISIONS,
+                wire.READ_ONLY,
+                wire.COMMIT_FILE,
+                wire.CHECKS,
+                wire.PLANS,
+                wire.POOLS,
+            ],
         )
         # A server that has closed already may have said why.
         with contextlib.suppress(ConnectionClosed):

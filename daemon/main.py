@@ -9,17 +9,15 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from daemon import files, processes, upkeep, wire
+from daemon import files, pooling, processes, upkeep, wire
 from daemon.enrolment import Enrolments
-from daemon.errors import Fatal, Unwelcome
+from daemon.errors import UNWELCOME_VARIABLE, Fatal, Unwelcome
 from daemon.log import every_secret, log_to_standard_error
 from daemon.machine import Machine
 from daemon.spool import SPOOL_FILE, Spool
 from daemon.upgrades import consent, health, record, supervising, versions
 
 DRAIN_SECONDS = 2
-# A service sets it to the exit status after which its manager does not start the daemon again.
-UNWELCOME_VARIABLE = "AGENTCONSOLE_UNWELCOME_STATUS"
 
 
 def run(data: Path, server: str | None, token: str | None, upgrades: bool | None = None) -> None:
@@ -110,7 +108,7 @@ async def _serve(
     (data / "scratch").mkdir(0o700)
     spool = Spool(data / SPOOL_FILE)
     machine = Machine(data, named, enrolments, spool)
-    link = asyncio.create_task(machine.link.run(machine))
+    link = asyncio.create_task(pooling.stay_connected(machine))
     chores = asyncio.create_task(upkeep.until_abandoned(machine))
     signalled = asyncio.create_task(told_to_stop.wait())
     machine.is_on_trial = own_trial is not None
@@ -121,10 +119,15 @@ async def _serve(
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     chores.cancel()
     upgrade.cancel()
+    is_leaving = signalled in done and not own_trial
+    if is_leaving:
+        await pooling.finish_turns(machine, told_to_stop)
     await machine.stop()
     await machine.link.drain(DRAIN_SECONDS)
     link.cancel()
     await asyncio.wait([link])
+    if is_leaving:
+        await pooling.leave(machine)
     processes.kill_leftovers()
     spool.close()
     for task in done:

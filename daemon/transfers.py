@@ -49,6 +49,10 @@ async def post(
     await _post(enrolments, path, body, media_type)
 
 
+async def post_for_answer(enrolments: Enrolments, path: str, body: bytes) -> bytes:
+    return await _post(enrolments, path, body, "application/json")
+
+
 async def token(enrolments: Enrolments, wanted: tokens.Wanted) -> tokens.Token:
     body = wanted.model_dump_json().encode()
     answer = await _post(enrolments, tokens.PATH, body, "application/json", TOKEN_SECONDS)

@@ -14,6 +14,7 @@ from daemon.wire.checks import ScriptRan as ScriptRan
 from daemon.wire.desktops import DesktopSpec, DesktopStatus
 from daemon.wire.plans import Trial
 from daemon.wire.plans import TryGroup as TryGroup
+from daemon.wire.pools import Unpushed
 from daemon.wire.skills import Bundle, SkillOpened
 from daemon.wire.values import MAX_INLINE_CHARS as MAX_INLINE_CHARS
 from daemon.wire.values import Attachment as Attachment
@@ -39,6 +40,8 @@ COMMIT_FILE = "commit_file"
 CHECKS = "checks"
 # It knows the errand `try_group`, and `cancel_errand`.
 PLANS = "plans"
+# It honours a session's `stay`, and reports `unpushed`.
+POOLS = "pools"
 
 MAX_FRAME_BYTES = 8 * 1024 * 1024
 MAX_FILE_BYTES = 25 * 1024 * 1024
@@ -133,6 +136,8 @@ class SessionSpec(BaseModel):
     # Where Git and `gh` in its sandbox get tokens to read with, each as scheme and host.
     token_hosts: list[str] = []
     masked: list[str] = Field([], repr=False)  # Such tokens that it has had.
+    # On a pool: how many times it has been placed. Folders from an earlier stay are out of date.
+    stay: Count = 0
 
 
 # Server to daemon.
@@ -569,6 +574,7 @@ ReportBody = (
     | SkillOpened
     | NothingToDo
     | ScriptRan
+    | Unpushed
     | TurnEnded
     | TerminalClosed
     | ErrandEnded
