@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
@@ -25,6 +26,8 @@ from core.errors import (
     TooLarge,
     Unavailable,
 )
+
+log = logging.getLogger(__name__)
 
 form_view = require_http_methods(["GET", "POST"])
 
@@ -151,6 +154,9 @@ class RefusalMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, OperationalError) and "is locked" in str(error):
             error = Unavailable("The database is busy with a long change. Try again shortly.")
+        elif isinstance(error, OperationalError) and connection.vendor == "postgresql":
+            log.warning("PostgreSQL did not answer: %s", error)
+            error = Unavailable("The database is not answering. Try again shortly.")
         return refuse(request, error) if isinstance(error, Refusal) else None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:

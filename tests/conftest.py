@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import settings
 
-from tests import database
+from tests import database, size
 from tests.fakes.chat import start_fake
 from tests.product import Server, grant
 
@@ -16,6 +16,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(size)
 
 
 @pytest.fixture(scope="session")

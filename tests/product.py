@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests import size
+
 FAKE_AGENT = Path(__file__).parent / "fakes" / "acp_agent.py"
 COMMAND = [sys.executable, "-P", "-m", "agentconsole"]
 PATIENCE = 60
@@ -67,6 +69,8 @@ class Server:
         self.folder, self.command = folder, command
         self.data = folder / "data"
         self.env = environment(folder) | {"AGENTCONSOLE_EMBEDDING_MODEL": "none"} | variables
+        if "DATABASE_URL" not in variables:  # An empty one asks for SQLite.
+            self.env = size.variables() | self.env
         self.log = folder / "server.log"
         self.port = 0
         self.process = None
