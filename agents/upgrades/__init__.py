@@ -1,0 +1,1 @@
+"""Upgrades of machines' daemons, from a package that the server makes of its own."""
