@@ -6,3 +6,24 @@ SIZE = os.environ.get("AGENTCONSOLE_TEST_SIZE") or "single"
 if SIZE not in ("single", "scaled"):
     raise ValueError(f"AGENTCONSOLE_TEST_SIZE must be single or scaled, not {SIZE}")
 SCALED = SIZE == "scaled"
+
+
+def variables():
+    """For a new installation of this run's size."""
+    if not SCALED:
+        return {}
+    from tests.services import postgres, redis
+
+    return {"DATABASE_URL": postgres.fresh_database(), "REDIS_URL": redis.shared().url}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "size(name): only for the run of this size")
+
+
+def pytest_collection_modifyitems(config, items):
+    def fits(item):
+        return all(mark.args == (SIZE,) for mark in item.iter_markers("size"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not fits(item)])
+    items[:] = filter(fits, items)
