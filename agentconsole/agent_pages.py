@@ -38,14 +38,15 @@ class Activity:
     @property
     def status(self) -> tuple[str, str]:
         """A tone and a word."""
-        runtime = self.agent.machine.runtime(self.agent.runtime)
+        runtime = self.agent.host.runtime(self.agent.runtime)
         has_key = runtime and set(runtime.key_variables) & set(self.agent.secret_names)
+        kind = self.agent.host.kind
         checks = (
             (not self.has_editor, "waiting", "Has no editor"),
             (self.states[Session.State.WAITING], "waiting", "Needs approval"),
-            (self.agent.evicted, "bad", "Not allowed on its machine"),
+            (self.agent.evicted, "bad", f"Not allowed on its {kind}"),
             (self.agent.paused, "idle", "Paused"),
-            (not self.agent.machine.online, "bad", "Machine offline"),
+            (not self.agent.host.online, "bad", f"{kind.capitalize()} offline"),
             (self.states[Session.State.RUNNING], "running", "Running"),
             (self.spent, "waiting", "Budget used up"),
             (self.states[Session.State.QUEUED], "queued", "Queued"),
@@ -62,7 +63,9 @@ class Activity:
 def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
     """Counts and sums cover private sessions too, but show nothing of their content."""
     now = timezone.now()
-    found = {agent.pk: Activity(agent) for agent in shown.select_related("machine", "repository")}
+    # Prefetched, so that the agents of one pool share what it has found out about its machines.
+    rows = shown.select_related("machine", "repository").prefetch_related("pool")
+    found = {agent.pk: Activity(agent) for agent in rows}
     recent = Q(created_at__gt=now - timedelta(days=CHART_DAYS))
     sessions = Session.objects.filter(recent | Q(state__in=Session.LIVE), agent__in=shown)
     for agent_id, state, created_at in sessions.values_list("agent", "state", "created_at"):

@@ -18,7 +18,7 @@ runtime_hooks: dict[str, Callable[[Agent], None]] = {}
 
 
 def access_agent(member: Member, name: str) -> Agent:
-    rows = Agent.objects.visible_to(member).select_related("machine", "repository")
+    rows = Agent.objects.visible_to(member).select_related("machine", "pool", "repository")
     agent: Agent = get_or_refuse(rows, name=name)
     return agent
 
@@ -43,16 +43,18 @@ def store(member: Member, agent: Agent, values: dict[str, Any]) -> Agent:
     editors = values.pop("editors", None)
     if values.get("fallback_runtime", agent.fallback_runtime) != agent.fallback_runtime:
         values.setdefault("fallback_model", "")  # It belonged to the runtime chosen before.
+    choose_host(agent, values)
     secret_changes = named.assign_secrets(agent, values.pop("secrets", {}))
     changes = audit.assign(agent, values) | {"secrets": secret_changes}
     named.check_variables(agent.variables, "variables")
-    if "machine" in changes:
+    has_moved = bool(changes.keys() & {"machine", "pool"})
+    if has_moved:
         placement.place(member, agent)
-    if agent.repository and changes.keys() & {"machine", "repository"}:
-        placement.check_may_bring(member, agent.repository, agent.machine)
-    if changes.keys() & {"machine", "runtime", "command"}:
+    if agent.repository and (has_moved or "repository" in changes):
+        placement.check_may_bring(member, agent.repository, agent.host)
+    if has_moved or changes.keys() & {"runtime", "command"}:
         check_runtime(agent)
-    if changes.keys() & {"machine", "fallback_runtime", "fallback_model"}:
+    if has_moved or changes.keys() & {"fallback_runtime", "fallback_model"}:
         check_fallback(agent)
     named.save(member, agent, changes)
     if editors is not None:
@@ -60,8 +62,24 @@ def store(member: Member, agent: Agent, values: dict[str, Any]) -> Agent:
     if changes.keys() & {"runtime", "model", "fallback_runtime", "fallback_model"}:
         for hook in runtime_hooks.values():
             transaction.on_commit(partial(hook, agent))
-    machines.nudge(agent.machine_id)  # Queued turns may now be free to start.
+    machines.stir(agent.host)  # Queued turns may now be free to start.
     return agent
+
+
+def choose_host(agent: Agent, values: dict[str, Any]) -> None:
+    """Giving a machine takes it off its pool, and the other way round."""
+    if values.get("machine") and values.get("pool"):
+        raise Invalid("Give a machine or a pool, not both.", "pool")
+    if values.get("machine"):
+        values["pool"] = None
+        values.setdefault("labels", [])
+    elif values.get("pool"):
+        values["machine"] = None
+    if not values.get("pool", agent.pool_id):
+        if not values.get("machine", agent.machine_id):
+            raise Invalid("Give the machine or the pool that it is to run on.", "machine")
+        if values.get("labels"):
+            raise Invalid("Labels choose among a pool's machines. Put it on a pool.", "labels")
 
 
 def set_editors(member: Member, agent: Agent, emails: list[str]) -> None:
@@ -91,12 +109,13 @@ def check_fallback(agent: Agent) -> None:
 
 
 def check_offered(agent: Agent, field: str) -> None:
-    # An offline machine may have gained the runtime since it last reported.
-    offered = [info.name for info in agent.machine.report.runtimes]
-    if agent.machine.online and offered and getattr(agent, field) not in offered:
+    # An offline machine may have gained the runtime since it last reported, and a pool may be
+    # about to get a machine that has it.
+    machine = agent.machine
+    offered = [info.name for info in machine.report.runtimes] if machine else []
+    if machine and machine.online and offered and getattr(agent, field) not in offered:
         raise Invalid(
-            f"{agent.machine.name} has no runtime of that name. It has: {', '.join(offered)}.",
-            field,
+            f"{machine.name} has no runtime of that name. It has: {', '.join(offered)}.", field
         )
 
 
@@ -105,4 +124,4 @@ def remove_agent(member: Member, agent: Agent) -> None:
     """Its transcripts stay readable. The sweep ends its open turns."""
     named.check_manages(member, agent)
     named.remove(member, agent)
-    machines.nudge(agent.machine_id)
+    machines.stir(agent.host)

@@ -5,7 +5,7 @@ from django.db import transaction
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import agents, machines, placement, repositories
+from agents import agents, draining, machines, placement, pools, repositories
 from agents.models import EDIT, Agent, Machine, Repository
 from core.api import Body, Page, Paging, paged
 from core.errors import Invalid, NotFound
@@ -26,6 +26,8 @@ class Message(BaseModel):
 
 class MachineChange(Body):
     name: str = ""
+    pool: str | None = Field(None, description="For a new machine, a new name makes that pool.")
+    labels: list[str] = Field([], description="Beside those of its pool.")
     max_turns: int = 4
     secrets: dict[str, str | None] = SECRETS
 
@@ -46,6 +48,11 @@ class MachineOut(BaseModel):
     max_turns: int
     secret_names: list[str]
     seen_at: datetime | None
+    pool: str | None
+    labels: list[str]
+    draining: bool
+    short_lived: bool = Field(description="Whether it enrolled with a pool token.")
+    given_up: bool = Field(description="Whether its pool's sessions have been taken off it.")
 
 
 class EnrolledMachine(MachineOut):
@@ -67,6 +74,11 @@ def show_machine(machine: Machine) -> MachineOut:
         max_turns=machine.max_turns,
         secret_names=machine.secret_names,
         seen_at=machine.seen_at,
+        pool=machine.pool.name if machine.pool else None,
+        labels=machine.labels,
+        draining=machine.draining,
+        short_lived=bool(machine.enrolled_with_id),
+        given_up=machine.is_given_up,
     )
 
 
@@ -75,14 +87,30 @@ def show_enrolled(machine: Machine, token: str) -> EnrolledMachine:
     return EnrolledMachine(**dict(show_machine(machine)), token=token, command=command)
 
 
+def with_hosts(member: Member, values: dict[str, Any]) -> dict[str, Any]:
+    """With the rows in place of the names of a machine and a pool."""
+    for key, access in (("machine", machines.access_machine), ("pool", pools.access_pool)):
+        try:
+            if key in values:
+                values[key] = access(member, values[key]) if values[key] else None
+        except NotFound as refusal:
+            raise Invalid(str(refusal), key) from None
+    return values
+
+
 @router.get("machines", response=Page[MachineOut], tags=["Machines"])
 def list_machines(request: ApiRequest, paging: Query[Paging]) -> Page[MachineOut]:
-    return paged(Machine.objects.visible_to(request.auth), paging, show_machine)
+    return paged(
+        Machine.objects.visible_to(request.auth).select_related("pool"), paging, show_machine
+    )
 
 
 @router.post("machines", response={201: EnrolledMachine}, tags=["Machines"])
 def create_machine(request: ApiRequest, body: NewMachine) -> EnrolledMachine:
-    return show_enrolled(*machines.create_machine(request.auth, body.given()))
+    values = body.given()
+    with transaction.atomic():  # A refused machine leaves no new pool behind.
+        values["pool"] = pools.find_or_create(request.auth, body.pool) if body.pool else None
+        return show_enrolled(*machines.create_machine(request.auth, values))
 
 
 @router.get("machines/{name}", response=MachineOut, tags=["Machines"])
@@ -93,7 +121,8 @@ def get_machine(request: ApiRequest, name: str) -> MachineOut:
 @router.patch("machines/{name}", response=MachineOut, tags=["Machines"])
 def change_machine(request: ApiRequest, name: str, body: MachineChange) -> MachineOut:
     machine = machines.access_machine(request.auth, name)
-    return show_machine(machines.update_machine(request.auth, machine, body.given()))
+    values = with_hosts(request.auth, body.given())
+    return show_machine(machines.update_machine(request.auth, machine, values))
 
 
 @router.delete("machines/{name}", response={204: None}, tags=["Machines"])
@@ -106,6 +135,29 @@ def replace_machine_token(request: ApiRequest, name: str) -> EnrolledMachine:
     """Revokes the old token at once."""
     machine = machines.access_machine(request.auth, name)
     return show_enrolled(machine, machines.replace_token(request.auth, machine))
+
+
+@router.post("machines/{name}/drain", response=MachineOut, tags=["Machines"])
+def drain_machine(request: ApiRequest, name: str) -> MachineOut:
+    """Its running turns finish, and no other starts on it."""
+    machine = machines.access_machine(request.auth, name)
+    draining.drain(request.auth, machine)
+    return show_machine(machine)
+
+
+@router.post("machines/{name}/resume", response=MachineOut, tags=["Machines"])
+def resume_machine(request: ApiRequest, name: str) -> MachineOut:
+    machine = machines.access_machine(request.auth, name)
+    draining.resume(request.auth, machine)
+    return show_machine(machine)
+
+
+@router.post("machines/{name}/give-up", response=MachineOut, tags=["Machines"])
+def give_up_machine(request: ApiRequest, name: str) -> MachineOut:
+    """It is gone for good: its pool's sessions go on elsewhere, and it is fenced and drained."""
+    machine = machines.access_machine(request.auth, name)
+    draining.declare_gone(request.auth, machine)
+    return show_machine(machine)
 
 
 @router.post("machines/{name}/probe", response={204: None}, tags=["Machines"])
@@ -221,7 +273,9 @@ class AgentFields(Body):
     description: str = ""
     icon: str = Field("", description="In chats: an emoji's :name:, or an image's https URL.")
     instructions: str = ""
-    machine: str = ""
+    machine: str | None = Field(None, description="It runs on a machine or on a pool.")
+    pool: str | None = None
+    labels: list[str] = Field([], description="What a machine of its pool must have.")
     runtime: str = ""
     model: str = Field("", description="Empty for the runtime's default.")
     mode: str = Field("", description="Empty for the mode in which the runtime asks.")
@@ -246,7 +300,6 @@ class AgentChange(AgentFields):
 
 class NewAgent(AgentChange):
     name: str
-    machine: str
     runtime: str
 
 
@@ -261,7 +314,8 @@ def show_agent(agent: Agent, given: Any = None) -> AgentOut:
     return AgentOut.model_validate(
         {name: getattr(agent, name) for name in AgentOut.model_fields}
         | {
-            "machine": agent.machine.name,
+            "machine": agent.machine.name if agent.machine else None,
+            "pool": agent.pool.name if agent.pool else None,
             "repository": agent.repository.url if agent.repository else None,
             "editors": given[agent.pk, EDIT].people,
         }
@@ -269,12 +323,7 @@ def show_agent(agent: Agent, given: Any = None) -> AgentOut:
 
 
 def agent_values(member: Member, body: AgentChange) -> dict[str, Any]:
-    values = body.given()
-    if "machine" in values:
-        try:
-            values["machine"] = machines.access_machine(member, body.machine)
-        except NotFound as refusal:
-            raise Invalid(str(refusal), "machine") from None
+    values = with_hosts(member, body.given())
     if "repository" in values:
         given = (body.repository or "").strip()
         values["repository"] = repositories.find_or_add(member, given) if given else None
@@ -283,7 +332,7 @@ def agent_values(member: Member, body: AgentChange) -> dict[str, Any]:
 
 @router.get("agents", response=Page[AgentOut], tags=["Agents"])
 def list_agents(request: ApiRequest, paging: Query[Paging]) -> Page[AgentOut]:
-    rows = Agent.objects.visible_to(request.auth).select_related("machine", "repository")
+    rows = Agent.objects.visible_to(request.auth).select_related("machine", "pool", "repository")
     given = grants.listed(Agent, rows.values("pk"))
     return paged(rows, paging, lambda agent: show_agent(agent, given))
 

@@ -6,6 +6,7 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import placement
+        from agents import placement, pools
 
         pre_delete.connect(placement.disconnect_machines_of, "orgs.Member")
+        pre_delete.connect(pools.inherit_from, "orgs.Member")

@@ -8,11 +8,12 @@ from django.db import transaction
 
 from agents import machines, named
 from agents.models import Machine
+from core.errors import Conflict
 from orgs import audit, hints
 from orgs.models import Member
 
 # Only a person's drain sends a pool's sessions elsewhere. An upgrade is soon over, so they wait.
-BY_HAND, UPGRADE = "by hand", "upgrade"
+BY_HAND, UPGRADE, LEAVING = "by hand", "upgrade", "leaving"
 
 
 @transaction.atomic
@@ -26,6 +27,8 @@ def set_draining(machine: Machine, reason: str, *, draining: bool) -> bool:
         machine.save(update_fields=["drained_for", "draining"])
         hints.changed(machine.org_id, "machine")
         machines.nudge(machine.pk)
+        if machine.pool:
+            machines.stir(machine.pool)
     return after != before
 
 
@@ -41,3 +44,18 @@ def resume(member: Member, machine: Machine) -> None:
     named.check_manages(member, machine)
     if set_draining(machine, BY_HAND, draining=False):
         audit.record(member, "machine.resumed", machine.name)
+
+
+@transaction.atomic
+def declare_gone(member: Member, machine: Machine) -> None:
+    """It is drained too, so that it gets nothing if it returns, until someone resumes it."""
+    named.check_manages(member, machine)
+    named.lock(machine)
+    if machine.pool is None:
+        raise Conflict(
+            f"{machine.name} is in no pool, so its sessions have nowhere to go. Give its agents "
+            "another machine or a pool, and their sessions go on there."
+        )
+    set_draining(machine, BY_HAND, draining=True)
+    audit.record(member, "machine.given_up", machine.name)
+    machines.give_up(machine, f"was given up by {member.user}")

@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from agents.models import SCRIPT_RUNTIME, Agent, Machine, Repository
+from agents.models import JOIN_POOL, SCRIPT_RUNTIME, Agent, Machine, Pool, Repository
 from core.errors import Invalid
 from core.pages import Form, TextField, done, text_area
 from daemon import wire
@@ -62,6 +62,18 @@ def unquote(text: str) -> str:
         return text[1:-1]
 
 
+class LabelsField(forms.CharField):
+    def __init__(self, help_text: str, label: str = "Labels") -> None:
+        widget = forms.TextInput({"placeholder": "gpu, os=linux", **CODE})
+        super().__init__(label=label, required=False, help_text=help_text, widget=widget)
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
+
+
 class HoldersField(forms.MultipleChoiceField):
     """Groups and people in one picker. No group's name holds an @."""
 
@@ -94,7 +106,8 @@ class AgentForm(Form):
     instructions = text_area(
         "Instructions", 5, "Its standing job. It also reads the repository's own instruction files."
     )
-    machine = forms.ModelChoiceField(Machine.objects.none(), empty_label=None)
+    machine = forms.ChoiceField()  # Or a pool.
+    labels = LabelsField("Its sessions go only to machines that have them all.", "Labels it needs")
     runtime = forms.CharField()
     model = optional("Model", placeholder="The runtime's default")
     mode = optional(
@@ -135,19 +148,27 @@ class AgentForm(Form):
             preset = preset | {"fallback_model": ""}  # It belonged to the runtime chosen before.
         super().__init__(request, editing=stored if agent else None, initial=stored | preset)
         fields: dict[str, Any] = self.fields
-        for name, usable in (
-            ("machine", Machine.objects.usable_by(member)),
-            ("repository", Repository.objects.managed_by(member)),
-        ):
-            offered = Q(pk__in=usable) | Q(pk=getattr(agent, f"{name}_id", None))
-            fields[name].queryset = usable.model.objects.filter(offered).order_by("created_at")
-        machines = list(fields["machine"].queryset)
-        chosen = [machine for machine in machines if machine.pk == self.present("machine")]
-        self.chosen_machine: Machine | None = next(iter(chosen + machines), None)
+        fields["repository"].queryset = offered(Repository.objects.managed_by(member), agent)
+        machines = list(offered(Machine.objects.usable_by(member), agent))
+        pools = list(offered(Pool.objects.usable_by(member), agent))
+        self.hosts: dict[str, Machine | Pool] = {host.pk: host for host in machines + pools}
+        fields["machine"].choices = [(machine.pk, machine.name) for machine in machines]
+        if pools:
+            fields["machine"].label = "Machine or pool"
+            fields["machine"].choices += [("Pools", [(pool.pk, pool.name) for pool in pools])]
+        first = next(iter(self.hosts.values()), None)
+        self.chosen_machine = self.hosts.get(self.present("machine"), first)
         self.offer_runtimes(self.chosen_machine.runtimes() if self.chosen_machine else [])
         for name in ("machine", "runtime", "fallback_runtime"):
             url = reverse("runtime-fields", args=[member.org.slug])
             fields[name].widget.attrs |= {"hx-get": url + (f"?agent={agent.name}" if agent else "")}
+
+    def clean(self) -> None:
+        super().clean()
+        if host := self.hosts.get(self.cleaned_data.pop("machine", "")):
+            self.cleaned_data[host.kind] = host
+        if isinstance(host, Machine):
+            self.cleaned_data["labels"] = []
 
     def offer_runtimes(self, runtimes: list[wire.RuntimeInfo]) -> None:
         """Pickers where the machine has reported the choices, plain fields where it has not."""
@@ -182,6 +203,12 @@ class AgentForm(Form):
         )
 
 
+def offered(usable: Any, holder: object) -> Any:
+    """With the one that an agent or a machine has already, whoever gave it that."""
+    present = getattr(holder, f"{usable.model.__name__.lower()}_id", None)
+    return usable.model.objects.filter(Q(pk__in=usable) | Q(pk=present)).order_by("created_at")
+
+
 UNREADY = {"missing": " (not installed)", "installing": " (installing)", "broken": " (broken)"}
 
 
@@ -192,7 +219,19 @@ def readiness(info: wire.RuntimeInfo) -> tuple[bool, ...]:
 def initial_values(agent: Agent | None) -> dict[str, Any]:
     if agent is None:
         return {"max_turns": Agent().max_turns, "ask_first": True}
-    return vars(agent) | {"machine": agent.machine_id, "repository": agent.repository_id}
+    return vars(agent) | {"machine": agent.host.pk, "repository": agent.repository_id}
+
+
+def pool_field(member: Member, machine: Machine | None = None) -> dict[str, forms.Field]:
+    """Nothing, for someone who has no pool to choose."""
+    pools = offered(Pool.objects.granting(member, JOIN_POOL), machine)
+    if not pools.exists() or (machine and machine.enrolled_with_id):
+        return {}
+    why = "It then runs that pool's agents too, with its own logins and keys."
+    why += " Drain it before you take it out, or their turns are cut off." if machine else ""
+    return {
+        "pool": forms.ModelChoiceField(pools, required=False, empty_label="None", help_text=why)
+    }
 
 
 class NewMachineForm(Form):
@@ -204,6 +243,7 @@ class MachineForm(Form):
     max_turns = forms.IntegerField(
         label="Turns at once", help_text="For all its agents together. Further ones are queued."
     )
+    labels = LabelsField("In a pool, an agent can ask for machines that have these.")
 
 
 class RepositoryForm(Form):

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Literal
 
 from django.core import signing
+from django.utils import timezone
 
 from agents.models import Machine, Repository
 from core.errors import Conflict, Forbidden
@@ -39,8 +40,10 @@ def ticket(repository: Repository, purpose: Purpose) -> str:
 
 
 def redeem(machine: Machine, given: str) -> str:
+    # What a machine was handed before it was given up is void.
+    life = min(TICKET_LIFE, timezone.now() - machine.gone_at) if machine.gone_at else TICKET_LIFE
     try:
-        key, remote_id, purpose = signing.loads(given, salt=SALT, max_age=TICKET_LIFE)
+        key, remote_id, purpose = signing.loads(given, salt=SALT, max_age=life)
     except signing.BadSignature:
         raise Forbidden("The machine has waited too long to ask for it.") from None
     present = Repository.objects.filter(org=machine.org_id, removed_at=None).exclude(connection="")

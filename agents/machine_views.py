@@ -1,13 +1,14 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import machines, named, placement
-from agents.forms import HoldersField, MachineForm, NewMachineForm, SecretForm
-from agents.models import Machine
+from agents import draining, machines, named, placement
+from agents.forms import HoldersField, MachineForm, NewMachineForm, SecretForm, pool_field
+from agents.models import Agent, Machine
 from core.pages import Form, done, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
@@ -22,8 +23,21 @@ def with_work(rows: QuerySet[Any], sessions: str) -> Any:
     ).order_by("name")
 
 
+def with_turns(machines: QuerySet[Any]) -> Any:
+    """Counts the sessions that run on each machine, and those that wait for it alone."""
+    # Sessions are a layer above, so they are reached only as a relation.
+
+    def count(*states: str) -> Coalesce:
+        found = Agent.objects.filter(sessions__machine=OuterRef("pk"), sessions__state__in=states)
+        return Coalesce(Subquery(found.values("org").annotate(n=Count("pk")).values("n")), 0)
+
+    return machines.annotate(running=count("running", "waiting"), queued=count("queued")).order_by(
+        "name"
+    )
+
+
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    rows = with_work(Machine.objects.visible_to(member), "agents__sessions")
+    rows = with_turns(Machine.objects.visible_to(member)).select_related("pool")
     return page(request, "agents/machines.html", machines=rows, **context)
 
 
@@ -33,6 +47,8 @@ def overview_page(request: HttpRequest, member: Member, name: str, token: str = 
         request,
         "agents/machine.html",
         machine=machine,
+        running=with_turns(Machine.objects.filter(pk=machine.pk)).get().running,
+        is_drained_by_hand=draining.BY_HAND in machine.drained_for,
         agents=with_work(machine.agents.visible_to(member), "sessions"),
         manages=machine.is_managed_by(member),
         command=machines.start_command(token) if token else "",
@@ -62,7 +78,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         return overview_page(request, member, machine.name, token)
 
     check_may_act(member, "add a machine")
-    form = NewMachineForm(request)
+    form = NewMachineForm(request, fields=pool_field(member), initial=request.GET.dict())
     return form.submit(save) or list_page(request, member, form=form)
 
 
@@ -80,7 +96,11 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         return done(request, "Saved.", member.org.url("machine", saved.name))
 
     machine = access_managed(member, name)
-    form = MachineForm(request, editing=vars(machine))
+    form = MachineForm(
+        request,
+        editing=vars(machine) | {"pool": machine.pool_id},
+        fields=pool_field(member, machine),
+    )
     return form.submit(save) or page(
         request,
         "agents/machine_settings.html",
@@ -169,3 +189,24 @@ def install(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 def remove(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     machines.remove_machine(member, machines.access_machine(member, name))
     return done(request, f"Removed {name}.", member.org.url("machines"))
+
+
+@member_view
+@require_POST
+def drain(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    draining.drain(member, machines.access_machine(member, name))
+    return stay("Draining. Its running turns finish, and no other starts.")
+
+
+@member_view
+@require_POST
+def resume(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    draining.resume(member, machines.access_machine(member, name))
+    return stay("Resumed.")
+
+
+@member_view
+@require_POST
+def give_up(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    draining.declare_gone(member, machines.access_machine(member, name))
+    return done(request, "Its pool's sessions go on elsewhere.", member.org.url("machine", name))

@@ -1,22 +1,29 @@
 """Machines: adding and changing them, and putting a question to one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest
+from django.utils import timezone
 
 from agents import named
-from agents.models import Machine
+from agents.models import JOIN_POOL, Machine, Pool
 from core import live
 from core.errors import Conflict, Forbidden, Unavailable, get_or_refuse
 from core.ids import new_id
 from daemon import wire
-from orgs import audit, secrets
+from orgs import audit, hints, secrets
 from orgs.access import check_may_act
 from orgs.models import Member, Organisation
 
 LOCAL = "local"
+
+# For upper layers. With a pool's id, when a turn that waits in it may have become free to start.
+room_hooks: dict[str, Callable[[str], None]] = {}
+# In the transaction that gives a pool's machine up, with the cause, such as "was removed".
+gone_hooks: dict[str, Callable[[Machine, str], None]] = {}
 
 
 def access_machine(member: Member, name: str) -> Machine:
@@ -61,9 +68,45 @@ def update_machine(member: Member, machine: Machine, values: dict[str, Any]) -> 
     named.check_manages(member, machine)
     named.lock(machine)
     secret_changes = named.assign_secrets(machine, values.pop("secrets", {}))
+    if values.get("pool", machine.pool) != machine.pool:
+        change_pool(member, machine, values["pool"])
     named.save(member, machine, audit.assign(machine, values) | {"secrets": secret_changes})
     nudge(machine.pk)
     return machine
+
+
+def change_pool(member: Member, machine: Machine, pool: Pool | None) -> None:
+    """Both sides must agree: the machine runs the pool's agents, and is sent their secrets."""
+    if machine.enrolled_with_id:
+        raise Conflict("A short-lived machine stays in the pool whose token it has.", "pool")
+    if pool and not machine.is_owned_by(member):
+        raise Forbidden(f"Only {machine.owner_name} can put {machine.name} into a pool.")
+    if pool:
+        check_may_join(member, pool)
+        audit.record(member, "pool.machine_added", pool.name, machine=machine.name)
+    if machine.pool:
+        audit.record(member, "pool.machine_removed", machine.pool.name, machine=machine.name)
+        give_up(machine, "was taken out of the pool")
+    machine.joined_by = member.user if pool else None
+    machine.is_given_up, machine.absent_seconds = False, 0
+
+
+def check_may_join(member: Member, pool: Pool) -> None:
+    if not Pool.objects.granting(member, JOIN_POOL).filter(pk=pool.pk).exists():
+        raise Forbidden(
+            f"You may not put machines into {pool.name}, since they are sent its agents' prompts "
+            f"and secrets. Ask {pool.owner_name} to allow it on its Access tab."
+        )
+
+
+def give_up(machine: Machine, cause: str) -> None:
+    """Its pool's sessions go on elsewhere, and it can do nothing more for them."""
+    if machine.pool_id:
+        machine.is_given_up, machine.gone_at = True, timezone.now()
+        machine.save(update_fields=["is_given_up", "gone_at"])
+        for hook in gone_hooks.values():
+            hook(machine, cause)
+        hints.changed(machine.org_id, "machine")
 
 
 @transaction.atomic
@@ -88,9 +131,10 @@ def revoke_token(machine: Machine) -> str:
 def remove_machine(member: Member, machine: Machine) -> None:
     check_is_remote(member, machine)
     named.check_unused(member, machine, machine.agents)
+    named.lock(machine)
     named.remove(member, machine)
-    Machine.objects.filter(pk=machine.pk).update(connection="")
-    nudge(machine.pk)
+    revoke_token(machine)  # Or a short-lived one could come back with it.
+    give_up(machine, "was removed")
 
 
 def check_is_remote(member: Member, machine: Machine) -> None:
@@ -120,6 +164,15 @@ def reply_topic(machine_id: str, request_id: str) -> str:
 def nudge(machine_id: str) -> None:
     """Has the machine's socket look at once for what it would find at its next heartbeat."""
     live.announce(topic(machine_id), {"nudge": True})
+
+
+def stir(host: Machine | Pool) -> None:
+    """Queued turns may have become free to start there."""
+    if isinstance(host, Machine):
+        nudge(host.pk)
+        return
+    for hook in room_hooks.values():
+        hook(host.pk)
 
 
 def ask(machine: Machine, question: wire.Question, seconds: float = 60) -> wire.Reply:

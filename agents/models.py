@@ -13,7 +13,7 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from core.ids import new_id
 from daemon import wire
-from orgs import grants
+from orgs import grants, secrets
 from orgs.models import HasSecrets, Member, Organisation, User, between, check_name
 
 SEE, EDIT, USE = "view_agent", "change_agent", "use_agent"
@@ -90,7 +90,9 @@ class HostQuerySet(NamedQuerySet):
 
     def usable_by(self, member: Member) -> "HostQuerySet":
         """Those that the member may put an agent on."""
-        return self.granting(member, self.model.USE)
+        rows = self.granting(member, self.model.USE)
+        # What is put on a short-lived machine would go away with it.
+        return rows.filter(enrolled_with=None) if self.model is Machine else rows
 
 
 def check_labels(labels: object) -> None:
@@ -114,6 +116,7 @@ class Host(Owned):
 
     @property
     def kind(self) -> str:
+        """Also the name of its page's route."""
         return type(self).__name__.lower()
 
     def runtimes(self) -> list[wire.RuntimeInfo]:
@@ -158,13 +161,26 @@ class Pool(Host):
     def online(self) -> bool:
         return self.machines.filter(is_online()).exists()
 
+    @cached_property
+    def without_sandbox(self) -> list["Machine"]:
+        return [
+            each for each in self.members if each.status and not each.report.isolation.sandboxed
+        ]
+
+    def secret_values(self) -> list[str]:
+        held = self.machines.exclude(sealed_secrets="").values_list("sealed_secrets", flat=True)
+        return [value for sealed in held for value in secrets.unseal(sealed).values()]
+
     def runtimes(self) -> list[wire.RuntimeInfo]:
         return self.offered
 
     @cached_property
     def offered(self) -> list[wire.RuntimeInfo]:
         """Each runtime that some machine has, as the one that is readiest for it reports it."""
-        found = [(machine, info) for machine in self.members for info in machine.runtimes()]
+        alike: dict[str, Machine] = {}  # Hundreds of containers report the same.
+        for machine in sorted(self.members, key=lambda machine: not machine.online):
+            alike.setdefault(f"{machine.status.get('runtimes')}{machine.sealed_secrets}", machine)
+        found = [(machine, info) for machine in alike.values() for info in machine.runtimes()]
         found.sort(key=lambda pair: (not pair[0].online, not is_ready(pair[1])))
         best: dict[str, wire.RuntimeInfo] = {}
         for _, info in found:
@@ -218,8 +234,10 @@ class Machine(Host):
     drained_for = models.JSONField(default=list, blank=True)
     # Seconds that a pool's machine has been offline. Only sweeps add to it, as to a lease.
     absent_seconds = models.IntegerField(default=0)
-    # When it was given up and its pool's sessions were taken off it. Cleared if it returns.
+    # Whether its pool's sessions have been taken off it, and when that last happened.
+    is_given_up = models.BooleanField(default=False)
     gone_at = models.DateTimeField(null=True, blank=True)
+    placed_at = models.DateTimeField(null=True, blank=True)  # When it last got a pool's session.
 
     # The socket that now speaks for this machine; empty while there is none.
     connection = models.CharField(max_length=16, blank=True)
@@ -238,6 +256,9 @@ class Machine(Host):
     @property
     def online(self) -> bool:
         return bool(self.connection and self.seen_at and timezone.now() - self.seen_at < PRESENCE)
+
+    def secret_values(self) -> list[str]:
+        return list(secrets.unseal(self.sealed_secrets).values())
 
     @cached_property
     def report(self) -> wire.Status:
@@ -401,6 +422,10 @@ class Agent(Named):
         host = self.pool if self.pool_id else self.machine
         assert host
         return host
+
+    def secret_values(self) -> list[str]:
+        """All that one of its sessions may be given."""
+        return [*secrets.unseal(self.sealed_secrets).values(), *self.host.secret_values()]
 
     @property
     def runtime_title(self) -> str:

@@ -100,7 +100,7 @@ def assign_repositories(member: Member, agent: Agent, wanted: dict[str, Level]) 
         if repository is None:
             raise Invalid(f"There is no repository {name[:100]}.", "repositories")
         if before.get(name) not in (level, "write"):  # Any editor may narrow.
-            placement.check_may_bring(member, repository, agent.machine)
+            placement.check_may_bring(member, repository, agent.host)
         values = {"may_push": level == "write"}
         agent.checkouts.update_or_create(repository=repository, defaults=values)
         agent.may_have_tokens |= bool(repository.connection)

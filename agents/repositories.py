@@ -3,10 +3,10 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from agents import issuers, machines, named, placement
-from agents.models import Agent, Machine, Repository
+from agents.models import Agent, Machine, Pool, Repository
 from core.errors import Invalid, get_or_refuse
 from daemon import wire
 from orgs import audit, hints, secrets
@@ -95,8 +95,8 @@ def store(
     if "remote_id" in changes:
         repository.former_urls = []
     if changes.keys() & {"url", "credential_kind"}:
-        for machine in machines_with(repository):
-            placement.check_may_bring(member, repository, machine)
+        for there in hosts_with(repository):
+            placement.check_may_bring(member, repository, there)
     named.save(member, repository, changes)
     if repository.connection:
         Agent.objects.filter(checkouts__repository=repository).update(may_have_tokens=True)
@@ -116,13 +116,12 @@ def follow(connection: str, remote_id: str, url: str, actor: str) -> None:
             hints.changed(repository.org_id, "repository")
 
 
-def machines_with(repository: Repository) -> QuerySet[Machine]:
+def hosts_with(repository: Repository) -> list[Machine | Pool]:
     has_it = Q(repository=repository.pk) | Q(checkouts__repository=repository.pk)
     users = Agent.objects.present_in(repository.org_id).filter(has_it)
     syncing = repository.libraries.filter(removed_at=None)
     is_there = Q(pk__in=users.values("machine")) | Q(pk__in=syncing.values("machine"))
-    found: QuerySet[Machine] = Machine.objects.filter(is_there)
-    return found
+    return [*Machine.objects.filter(is_there), *Pool.objects.filter(pk__in=users.values("pool"))]
 
 
 def host(url: str) -> str:

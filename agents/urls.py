@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agents import agent_views, machine_views, repository_views
+from agents import agent_views, machine_views, pool_views, repository_views
 
 urlpatterns = [
     path("new-agent", agent_views.create, name="new-agent"),
@@ -21,6 +21,19 @@ urlpatterns = [
     path("machines/<name>/probe", machine_views.probe, name="machine-probe"),
     path("machines/<name>/install", machine_views.install, name="machine-install"),
     path("machines/<name>/remove", machine_views.remove, name="machine-remove"),
+    path("machines/<name>/drain", machine_views.drain, name="machine-drain"),
+    path("machines/<name>/resume", machine_views.resume, name="machine-resume"),
+    path("machines/<name>/give-up", machine_views.give_up, name="machine-give-up"),
+    path("pools", pool_views.pool_list, name="pools"),
+    path("new-pool", pool_views.create, name="new-pool"),
+    path("pools/<name>/settings", pool_views.edit, name="pool-settings"),
+    path("pools/<name>/access", pool_views.access, name="pool-access"),
+    path("pools/<name>/evict", pool_views.evict, name="pool-evict"),
+    path("pools/<name>/hand-over", pool_views.hand_over, name="pool-hand-over"),
+    path("pools/<name>/tokens", pool_views.tokens, name="pool-tokens"),
+    path("pools/<name>/revoke", pool_views.revoke, name="pool-revoke"),
+    path("pools/<name>/take-out", pool_views.take_out, name="pool-take-out"),
+    path("pools/<name>/remove", pool_views.remove, name="pool-remove"),
     path("repositories", repository_views.repository_list, name="repositories"),
     path("new-repository", repository_views.create, name="new-repository"),
     path("repositories/<name>", repository_views.edit, name="repository"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import secrets
 import time
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -9,20 +10,23 @@ from typing import TYPE_CHECKING
 from daemon import agent, attachments, checking, files, logins, outputs, precheck, shell, wire
 from daemon.bench import Bench
 from daemon.errors import Failed, as_failure
-from daemon.git import clones, expiry, heads
+from daemon.git import clones, expiry, heads, unpushed
 from daemon.lending import Desk
 from daemon.log import every_secret, log
-from daemon.masking import Masker
+from daemon.masking import Masker, clip
 from daemon.runtimes.catalogue import SCRIPT
 from daemon.runtimes.inventory import Inventory
 from daemon.sandbox.guard import Sandbox
 from daemon.skills import delivery
 from daemon.terminals import Terminals
 from daemon.turn import Turn
-from daemon.workspace import OWN_FOLDER, RECORD_FILE, Record, Workspace
+from daemon.wire.pools import Unpushed
+from daemon.workspace import LEFT_BEHIND, OWN_FOLDER, RECORD_FILE, Record, Workspace
 
 if TYPE_CHECKING:
     from daemon.agent.process import AgentProcess
+
+MAX_UNPUSHED_CHARS = 2000
 
 
 class Session:
@@ -90,6 +94,10 @@ class Session:
         runtime = self._inventory.find(spec.runtime)
         if self.process and not self.process.suits(runtime, spec, turn.gateway()):
             await self.stop_runtime()
+        if self.workspace.record.stay not in (0, spec.stay) and spec.stay:
+            with turn.waiting():
+                await self._set_aside(turn)
+        self.workspace.record.stay = spec.stay or self.workspace.record.stay
         is_new = not self.workspace.root.exists()
         if self.process is None:
             with turn.waiting():
@@ -132,6 +140,18 @@ class Session:
         self.settle_logins()
         await exchange.run(turn, self.process, saved)
 
+    async def _set_aside(self, turn: Turn) -> None:
+        """It has worked elsewhere since, so its runtime's memory and its clones are out of date."""
+        root = self.workspace.root
+        async with self.folders:
+            await self._clear()
+            if root.exists():
+                aside = self.workspace.data / LEFT_BEHIND / f"{root.name}-{secrets.token_hex(3)}"
+                aside.parent.mkdir(0o700, exist_ok=True)
+                root.rename(aside)
+                turn.report.notice(f"Unpushed work from its earlier stay here is kept in {aside}.")
+            self.workspace.record = Record()
+
     async def prepare(
         self, workspace: Workspace, spec: wire.SessionSpec, turn: Turn | None = None
     ) -> None:
@@ -163,7 +183,17 @@ class Session:
             await self.stop_runtime()
         turn.report.close_tools()
         await outputs.collect(self.workspace, turn.report)
+        if turn.spec.stay and turn.spec.stay == self.workspace.record.stay:
+            await self._report_unpushed(turn)
         self.touch()
+
+    async def _report_unpushed(self, turn: Turn) -> None:
+        workspace = self.workspace
+        text = await unpushed.describe(workspace, self.sandbox)
+        turn.report.send(Unpushed(text=clip(self.masker.text(text), MAX_UNPUSHED_CHARS)))
+        workspace.record.unpushed_in = workspace.worktree.name if text else ""
+        if workspace.root.exists():
+            workspace.save()
 
     def touch(self) -> None:
         """The folder's time of change says how long the session has been idle, across restarts."""
@@ -177,10 +207,13 @@ class Session:
             errand.cancel()
         await asyncio.gather(*self.errands.values(), return_exceptions=True)
         async with self.lock, self.folders:
-            await self.stop_runtime()
-            self.settle_logins()
-            await expiry.remove_clean_worktrees(self.workspace, self.sandbox)
-            await asyncio.to_thread(_remove_all_but_clones, self.workspace)
+            await self._clear()
+
+    async def _clear(self) -> None:
+        await self.stop_runtime()
+        self.settle_logins()
+        await expiry.remove_clean_worktrees(self.workspace, self.sandbox)
+        await asyncio.to_thread(_remove_all_but_clones, self.workspace)
 
     async def stop_runtime(self) -> None:
         process, self.process = self.process, None

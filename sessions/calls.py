@@ -16,8 +16,9 @@ from core.errors import Conflict, Refusal
 from core.ids import new_id
 from daemon import wire
 from orgs import hints
-from sessions import posts, prompts, seams, turns
+from sessions import placing, posts, prompts, seams, turns
 from sessions.models import Call, Session, Turn
+from sessions.models.work import bound_for
 from sessions.transcript import Transcript, writing
 
 MAX_OPEN = 20
@@ -77,14 +78,19 @@ def send_errand(
     call: Call,
     task: wire.Task | wire.Examine,
 ) -> None:
+    session = transcript.session
+    # One that is queued keeps its place in the line, and its errand goes once it has a machine.
+    is_in_line = session.state == Session.State.QUEUED
+    machine = session.next_machine if is_in_line else placing.machine_for_errand(transcript)
     call.errand, call.errand_key = task.model_dump(), new_id()
     call.save(update_fields=["errand", "errand_key"])
-    machines.nudge(transcript.session.agent.machine_id)
+    if machine:
+        machines.nudge(machine.pk)
 
 
 def errands_of(machine_id: str) -> QuerySet[Call]:
     waiting = Call.objects.filter(state=OPEN).exclude(errand_key="")
-    return waiting.filter(session__agent__machine=machine_id)
+    return waiting.filter(bound_for(machine_id))
 
 
 def owed_errands(machine: Machine) -> dict[str, str]:

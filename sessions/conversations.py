@@ -29,7 +29,12 @@ CONTINUE = "Your last turn was cut short. Check what was already done, then go o
 
 def access_session(member: Member, session_id: str) -> Session:
     visible = Session.objects.visible_to(member).select_related(
-        "agent__machine", "conversation__place", "machine", "repository", "started_by"
+        "agent__machine",
+        "agent__pool",
+        "conversation__place",
+        "machine",
+        "repository",
+        "started_by",
     )
     return get_or_refuse(visible, pk=session_id)
 

@@ -48,12 +48,12 @@ class Rpc(BaseModel):
 
 @rows.prepared
 def with_agent(session_id: str) -> QuerySet[Session]:
-    of_agent = ["removed_at", "evicted", "sealed_secrets"]
-    of_agent += ["machine__token_digest", "machine__sealed_secrets"]
+    of_machine = ["machine__token_digest", "machine__sealed_secrets", "machine__pool"]
+    of_agent = ["removed_at", "evicted", "sealed_secrets", "pool", *of_machine]
     read = ["org", "conversation", "is_untrusted", "is_read_only", "has_borrowed", "has_demands"]
-    read += [f"agent__{field}" for field in of_agent]
-    found = Session.objects.filter(pk=session_id).select_related("agent__machine").only(*read)
-    return found.annotate(is_backstage=F("conversation__is_backstage"))
+    read += of_machine + [f"agent__{field}" for field in of_agent]
+    found = Session.objects.filter(pk=session_id).select_related("agent__machine", "machine")
+    return found.only(*read).annotate(is_backstage=F("conversation__is_backstage"))
 
 
 def is_backstage(session: Session) -> bool:
@@ -69,7 +69,9 @@ def session_for(token: str) -> Session | None:
     session = next(iter(with_agent(session_id)), None)
     if session is None or session.agent.removed_at or session.agent.evicted:
         return None
-    expected = prompts.gateway_token(session.pk, session.agent.machine.token_digest)
+    if (machine := session.next_machine) is None:
+        return None
+    expected = prompts.gateway_token(session.pk, machine.token_digest)
     return session if hmac.compare_digest(expected.encode(), token.encode()) else None
 
 
@@ -195,7 +197,7 @@ def standing(request: HttpRequest, call_id: str) -> dict[str, Any]:
 
 def without_secrets(session: Session, token: str, arguments: Any) -> Any:
     """Arguments come straight from the runtime, past the daemon that masks all else."""
-    holders = (session.agent, session.agent.machine)
+    holders = (session.agent, session.host)
     known = [token, *(v for row in holders for v in secrets.unseal(row.sealed_secrets).values())]
     known += loans.tokens(session)
 
@@ -218,7 +220,7 @@ def running_turns(session_id: str, machine_id: str) -> QuerySet[Turn]:
 @contextmanager
 def during_turn(session: Session) -> Iterator[tuple[Transcript, Turn]]:
     with writing(session.pk) as transcript:
-        turn = next(iter(running_turns(session.pk, session.agent.machine_id)), None)
+        turn = next(iter(running_turns(session.pk, session.host.pk)), None)
         if turn is None:
             raise Conflict("Tools work only during a turn, and this session has none running.")
         turn.session = transcript.session

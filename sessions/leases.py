@@ -12,6 +12,8 @@ from sessions import turns
 from sessions.models import Turn
 from sessions.transcript import writing
 
+ADVICE = "Nothing was run again. Check the machine, then choose Continue or send a message."
+
 
 def turns_among(held: Collection[str]) -> dict[str, str]:
     """Their ids by those on the wire. An earlier attempt no longer stands for its turn."""
@@ -58,8 +60,7 @@ def age(seconds: int) -> None:
             interrupt(turn, f"The machine {turn.machine} stopped answering during this turn.")
 
 
-def interrupt(turn: Turn, message: str) -> None:
-    advice = "Nothing was run again. Check the machine, then choose Continue or send a message."
+def interrupt(turn: Turn, message: str, advice: str = ADVICE) -> None:
     with writing(turn.session_id) as transcript:
         if turn.machine_id:
             turns.command(turn.machine_id, wire.CancelTurn(id=new_id(), turn=turn.run_id))

@@ -23,7 +23,7 @@ FRESH = timedelta(minutes=30)
 def readable(session: Session) -> list[Repository]:
     agent = session.agent
     is_barred = session.is_untrusted or session.is_read_only or reach.is_overtrusted(session)
-    if is_barred or agent.removed_at or agent.evicted or agent.machine_id != session.machine_id:
+    if is_barred or agent.removed_at or agent.evicted or not session.is_in_place:
         return []
     found = [repository for repository in reach.of_agent(agent) if repository.connection]
     return sorted(found, key=lambda repository: repository.pk != session.repository_id)

@@ -33,13 +33,16 @@ AUDIENCES = {
 def run_turn(session: Session, turn: Turn, machine: Machine) -> wire.RunTurn:
     """The first time, it records which skills the turn is given."""
     text = join(turn.inbox, is_script=session.agent.runtime == SCRIPT_RUNTIME)
-    news = [f"From {wire.GATEWAY_NAME}:\n{item['text']}" for item in news_for(session, turn)]
+    items = news_for(session, turn)
+    news = [f"From {wire.GATEWAY_NAME}:\n{item['text']}" for item in items]
     return wire.RunTurn(
         turn=turn.run_id,
         epoch=turn.epoch,
         session=session_spec(session, machine, dispatches.begin(session, turn)),
         text="\n\n".join([*news, text]),
-        attachments=[file for entry in turn.inbox for file in entry["attachments"]],
+        attachments=[
+            file for each in [*items, *turn.inbox] for file in each.get("attachments", ())
+        ],
         has_history=session.has_history,
         so_far=turn.so_far,
         precheck=turn.inbox[0].get("precheck"),
@@ -73,9 +76,7 @@ def masked(agent: Agent, text: str) -> str:
 
 
 def masked_for(agents: Iterable[Agent], text: str) -> str:
-    holders = chain.from_iterable((agent, agent.machine) for agent in agents)
-    known = (secrets.unseal(holder.sealed_secrets).values() for holder in holders)
-    return secrets.mask(text, chain.from_iterable(known))
+    return secrets.mask(text, chain.from_iterable(agent.secret_values() for agent in agents))
 
 
 def as_typed(entry: dict[str, Any]) -> str:
@@ -155,6 +156,7 @@ def session_spec(session: Session, machine: Machine, kit_id: str = "") -> wire.S
         is_read_only=session.is_read_only,
         token_hosts=loans.hosts(session),
         masked=loans.tokens(session),
+        stay=session.stay if agent.pool_id else 0,
     )
 
 

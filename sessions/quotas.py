@@ -90,7 +90,7 @@ def requeue(transcript: Transcript, turn: Turn, until: datetime | None) -> None:
     for event in made:  # But these are. Each is drawn where it was.
         transcript.add(turn.number, "file", event.data, event.block)
     turns.settle(transcript)
-    turns.start_after_commit(session.agent.machine_id)
+    turns.start_next(session)
 
 
 def cut_short(transcript: Transcript, why: str) -> bool:
@@ -101,7 +101,7 @@ def cut_short(transcript: Transcript, why: str) -> bool:
     turns.update(turn, not_before=timezone.now(), waits=turn.waits - 1)
     transcript.change(fell_back_at=None, quota_resets_at=None)
     transcript.add(turn.number, "notice", {"text": why, "level": "info"})
-    turns.start_after_commit(session.agent.machine_id)
+    turns.start_next(session)
     return True
 
 

@@ -3,7 +3,7 @@ and a read-only one nothing that writes.
 """
 
 from agents import repositories
-from agents.models import Agent, Machine, Repository
+from agents.models import Agent, Machine, Pool, Repository
 from daemon import wire
 from orgs import secrets
 from sessions.models import Revision, Session
@@ -83,8 +83,12 @@ def is_beyond(session: Session, machine: Machine) -> bool:
     return bool(session.revision_id) and wire.REVISIONS not in abilities
 
 
-def why_not_read_only(machine: Machine) -> str:
+def why_not_read_only(machine: Machine | Pool) -> str:
     """Why it cannot keep a session from writing, as far as it has told us; or ""."""
+    if isinstance(machine, Pool):
+        if machine.members and all(map(why_not_read_only, machine.members)):
+            return f"no machine of the pool {machine.name} can keep a session read-only"
+        return ""
     if machine.hello and wire.READ_ONLY not in machine.hello.get("abilities", []):
         return f"the daemon on {machine.name} is too old to keep a session read-only"
     if machine.status and not machine.report.isolation.sandboxed:
@@ -104,12 +108,11 @@ def briefing(session: Session) -> str:
 
 
 def objection(session: Session, turn: object) -> wire.Failure | None:
-    if session.is_read_only and (why := why_not_read_only(session.agent.machine)):
+    if session.is_read_only and (why := why_not_read_only(session.host)):
         advice = "The machine's page says what it lacks. Mend that, or move the agent."
         return wire.Failure(layer="machine", message=f"It was not run: {why}.", advice=advice)
-    if not session.revision_id:
+    if not (session.revision_id and (machine := session.next_machine)):
         return None
-    machine = session.agent.machine
     if is_overtrusted(session):
         message = "This session has had its agent's secrets, and the code is an outsider's."
         advice = "Write in its thread, which starts a session without them."

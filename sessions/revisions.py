@@ -38,7 +38,7 @@ def retire(transcript: Transcript) -> None:
     transcript.change(retired=True, heard_until=0)  # The next one is told the whole thread.
     how = "with" if session.is_untrusted else "without"
     transcript.notice(f"From here on, a fresh session works {how} the agent's secrets.")
-    if not session.terminal_command:
+    if session.machine_id and not session.terminal_command:
         # Which also ends its runtime and its MCP servers, and spares unpushed work.
         turns.command(session.machine_id, wire.ForgetSession(id=new_id(), session=session.pk))
     hints.changed(session.org_id, "session")

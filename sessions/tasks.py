@@ -7,9 +7,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from agents import pools
 from agents.models import PRESENCE, Machine
 from orgs import hints
-from sessions import files, leases, loans, outbox, search, turns, waking
+from sessions import files, leases, loans, outbox, pool_queue, search, turns, waking
 from sessions.models import ROOMS, File, FilePart, Membership, Place, Session, Turn
 from sessions.tools import mcp
 from sessions.transcript import writing
@@ -21,6 +22,8 @@ SWEEP_SECONDS = 5
 def sweep() -> None:
     leases.age(SWEEP_SECONDS)
     mark_silent_machines()
+    pools.age_absent_machines(SWEEP_SECONDS)
+    pool_queue.sweep()
     stop_orphaned_turns()
     stop_forbidden_turns()
     mcp.sweep()

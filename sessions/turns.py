@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agents import machines
@@ -13,8 +13,8 @@ from agents.models import SCRIPT_RUNTIME, Agent, Machine
 from core import live, rows
 from core.ids import new_id
 from daemon import wire
-from sessions import prompts, reach, refusals, seams
-from sessions.models import Call, Command, Session, Turn
+from sessions import placing, prompts, reach, refusals, seams
+from sessions.models import Command, Session, Turn
 from sessions.transcript import Transcript, writing
 
 # A turn takes no more queued text than this, so that it always fits in a frame.
@@ -38,8 +38,8 @@ def enqueue(transcript: Transcript, entries: list[dict[str, Any]]) -> Turn:
     session = transcript.session
     is_busy = session.is_live or bool(session.terminal_command)
     # A turn that was claimed once may be running somewhere, so its messages are fixed.
-    waiting = {"number": session.turn_count, "state": Turn.State.QUEUED, "epoch": 0}
-    queued = session.turns.filter(**waiting).first() if is_busy else None
+    unsent = {"number": session.turn_count, "state": Turn.State.QUEUED, "epoch": 0}
+    queued = session.turns.filter(**unsent).first() if is_busy else None
     trigger = entries[0].get("trigger", "")
     turn = Turn(session=session, number=session.turn_count + 1, seq_before=session.last_seq)
     turn.inbox, turn.trigger = entries, trigger
@@ -51,8 +51,10 @@ def enqueue(transcript: Transcript, entries: list[dict[str, Any]]) -> Turn:
     transcript.change(turn_count=turn.number)
     if not is_busy:
         transcript.change(state=Session.State.QUEUED)
-        if Load(session.agent.machine).admits(session.agent):
-            claim_new(transcript, turn)
+        if session.agent.pool_id:
+            claim_new_in_pool(transcript, turn)
+        elif (machine := session.agent.machine) and Load(machine).admits(session.agent):
+            claim_new(transcript, turn, machine)
     rows.insert([turn])
     return turn
 
@@ -66,19 +68,33 @@ def may_join(*inboxes: list[dict[str, Any]]) -> bool:
     return not any(entry.get("stands_alone") for inbox in inboxes for entry in inbox)
 
 
-def claim_new(transcript: Transcript, turn: Turn) -> None:
+def claim_new_in_pool(transcript: Transcript, turn: Turn) -> None:
+    session = transcript.session
+    if machine := placing.Fleet.of(session).choose(session):
+        placing.settle_on(transcript, machine)
+        claim_new(transcript, turn, machine)
+    else:  # After the commit, so that the notice follows the message.
+        transaction.on_commit(lambda: tell_why_queued(session.pk), robust=True)
+
+
+def tell_why_queued(session_id: str) -> None:
+    with writing(session_id) as transcript:
+        if why := why_queued(transcript.session):
+            transcript.notice(why)
+
+
+def claim_new(transcript: Transcript, turn: Turn, machine: Machine) -> None:
     """Born claimed: on the hot path that saves a write."""
-    machine = transcript.session.agent.machine
     if objection(transcript.session, turn):
         # It is refused from the queue, once its message, run or call is there to hear of it.
-        start_after_commit(machine.pk)
+        start_next(transcript.session)
         return
     if delay(transcript.session, turn):
         return
     leave_fallback_if_due(transcript, turn)
     for name, value in claimed(transcript.session, turn, machine).items():
         setattr(turn, name, value)
-    send(transcript, turn)
+    send(transcript, turn, machine)
 
 
 def objection(session: Session, turn: Turn) -> wire.Failure | None:
@@ -125,10 +141,7 @@ def fits(inbox: list[dict[str, Any]]) -> bool:
 
 @rows.prepared
 def agents_at_work(machine_id: str) -> QuerySet[Turn, str]:
-    active = Turn.objects.filter(state__in=Turn.ACTIVE, machine=machine_id)
-    # A turn lends its place to the agent that it calls, or each could wait for the other.
-    calling = Call.objects.filter(turn=OuterRef("pk"), state=Call.State.OPEN, tool="call_agent")
-    return active.filter(~Exists(calling)).values_list("session__agent", flat=True)
+    return placing.taking_room().filter(machine=machine_id).values_list("session__agent", flat=True)
 
 
 class Load:
@@ -140,16 +153,8 @@ class Load:
 
     def obstacle(self, agent: Agent) -> str:
         """Why a turn of this agent cannot start now, or ""."""
-        if agent.paused or agent.removed_at:
-            return f"{agent.name} is paused"
-        if agent.evicted:
-            return f"the owner of {self.machine.name} does not allow {agent.name} to run there"
-        if not self.machine.online:
-            return f"the machine {self.machine.name} is offline"
-        if self.machine.draining:
-            return f"the machine {self.machine.name} is draining"
-        if self.agents.total() >= self.machine.max_turns:
-            return f"the machine {self.machine.name} is at its limit of {self.machine.max_turns}"
+        if why := placing.why_held(agent) or placing.why_closed(self.machine, self.agents.total()):
+            return why
         if self.agents[agent.pk] >= agent.max_turns:
             return f"{agent.name} is at its limit of {agent.max_turns}"
         return ""
@@ -158,21 +163,30 @@ class Load:
         return not self.obstacle(agent)
 
 
+def obstacle(agent: Agent) -> str:
+    """Why the first turn of a new session could not start now, or ""."""
+    if agent.machine:
+        return Load(agent.machine).obstacle(agent)
+    session = Session(agent=agent)
+    return placing.Fleet.of(session).obstacle(session)
+
+
 def claimed(session: Session, turn: Turn, machine: Machine) -> dict[str, Any]:
     runtime, model = session.runs_on
     lease = {"machine": machine, "epoch": turn.epoch + 1, "unheard_seconds": 0}
     return {"state": Turn.State.CLAIMED, "runtime": runtime, "model": model} | lease
 
 
-def send(transcript: Transcript, turn: Turn) -> None:
-    session, machine = transcript.session, transcript.session.agent.machine
-    if session.machine_id != machine.pk and session.has_history:
-        transcript.notice(
-            f"The agent has moved to {machine.name}. Work that was not pushed stays on "
-            f"{session.machine.name}.",
-            "warning",
-        )
-    transcript.change(state=Session.State.RUNNING, machine_id=machine.pk)
+def send(transcript: Transcript, turn: Turn, machine: Machine) -> None:
+    session = transcript.session
+    if session.machine_id != machine.pk:
+        if (left := session.machine or session.moved_from) and session.has_history:
+            transcript.notice(
+                f"The agent has moved to {machine.name}. Work that was not pushed stays on {left}.",
+                "warning",
+            )
+        transcript.change(machine_id=machine.pk, moved_from_id=None)
+    transcript.change(state=Session.State.RUNNING, unpushed=None)
     if session.revision_id:
         repository = reach.repository_for(session)
         transcript.change(repository_id=repository.pk if repository else None)
@@ -195,23 +209,62 @@ def awaiting_quota() -> QuerySet[Turn]:
     return Turn.objects.filter(state=Turn.State.QUEUED, not_before__gt=timezone.now())
 
 
-def queue_of(machine_id: str) -> QuerySet[Turn]:
+def waiting() -> QuerySet[Turn]:
     """The turns of sessions that are not running, in a terminal or out of quota, oldest first."""
     return (
-        Turn.objects.filter(state=Turn.State.QUEUED, session__agent__machine=machine_id)
-        .filter(session__state=Session.State.QUEUED)
+        Turn.objects.filter(state=Turn.State.QUEUED, session__state=Session.State.QUEUED)
         .exclude(session__in=awaiting_quota().values("session"))
         .order_by("created_at", "number")
     )
+
+
+def queue_of(machine_id: str) -> QuerySet[Turn]:
+    """Of the agents that were put on the machine itself."""
+    return waiting().filter(session__agent__machine=machine_id)
+
+
+def queue_of_pool(pool_id: str) -> QuerySet[Turn]:
+    return waiting().filter(session__agent__pool=pool_id)
+
+
+def start_next(session: Session) -> None:
+    """After the commit, starts what is queued where the session's agent runs."""
+    if session.agent.machine_id:
+        start_after_commit(session.agent.machine_id)
+    else:
+        machines.stir(session.agent.host)
 
 
 def start_after_commit(machine_id: str) -> None:
     transaction.on_commit(lambda: start_queued(machine_id), robust=True)
 
 
+@rows.prepared
+def is_wanted(machine_id: str) -> QuerySet[Machine, str]:
+    """One cheap query, since every heartbeat and every turn's end asks."""
+    queued = Turn.objects.filter(state=Turn.State.QUEUED)
+    is_for_it = Q(session__agent__machine=OuterRef("pk")) | Q(session__agent__pool=OuterRef("pool"))
+    has_news = Q(Exists(queued.filter(is_for_it))) | Q(is_given_up=True)
+    return Machine.objects.filter(has_news, pk=machine_id).values_list("pk", flat=True)
+
+
+@rows.prepared
+def in_a_pool(machine_id: str) -> QuerySet[Machine]:
+    return Machine.objects.filter(pk=machine_id, pool__isnull=False).select_related("pool")
+
+
 def start_queued(machine_id: str) -> None:
-    if not queue_of(machine_id).exists():
+    """Whatever the machine has room for: first its own agents' turns, then its pool's."""
+    if not is_wanted(machine_id):
         return
+    if queue_of(machine_id).exists():
+        start_own(machine_id)
+    for machine in in_a_pool(machine_id):
+        for hook in placing.offer_hooks.values():
+            hook(machine)
+
+
+def start_own(machine_id: str) -> None:
     with transaction.atomic():
         machine = Machine.objects.select_for_update().get(pk=machine_id)
         load, queue = Load(machine), queue_of(machine_id).select_related("session__agent")
@@ -232,6 +285,8 @@ def claim(turn: Turn, machine: Machine) -> bool:
         unclaimed = Turn.objects.filter(pk=turn.pk, state=Turn.State.QUEUED, epoch=turn.epoch)
         if not (current := unclaimed.first()):
             return False
+        if session.agent.pool_id:
+            placing.settle_on(transcript, machine)
         if failure := objection(session, current):
             refuse(transcript, current, failure)
             return True
@@ -241,7 +296,7 @@ def claim(turn: Turn, machine: Machine) -> bool:
         if not unclaimed.update(**claimed(session, current, machine)):
             return False
         current.refresh_from_db()
-        send(transcript, current)
+        send(transcript, current, machine)
         return True
 
 
@@ -260,17 +315,23 @@ def clock(moment: datetime) -> str:
 def why_queued(session: Session) -> str | None:
     if session.state != Session.State.QUEUED:
         return None
-    waiting = awaiting_quota().filter(session=session)
-    if until := waiting.values_list("not_before", flat=True).first():
+    out_of_quota = awaiting_quota().filter(session=session)
+    if until := out_of_quota.values_list("not_before", flat=True).first():
         return f"Queued: the model's quota is used up. It tries again at {clock(until)}."
-    machine = session.agent.machine
+    agent, machine = session.agent, session.next_machine
     first = session.turns.filter(state=Turn.State.QUEUED).only("epoch").order_by("number").first()
-    reason = Load(machine).obstacle(session.agent)
+    if agent.machine:
+        reason, line = Load(agent.machine).obstacle(agent), queue_of(agent.machine.pk)
+    else:
+        reason, line = placing.Fleet.of(session).obstacle(session), queue_of_pool(agent.host.pk)
+        line = (
+            line.filter(Q(session__machine=None) | Q(session__machine=machine)) if machine else line
+        )
     reason = reason or (first and delay(session, first)) or "it is about to start"
-    queue = list(dict.fromkeys(queue_of(machine.pk).values_list("session", flat=True)))
+    queue = list(dict.fromkeys(line.values_list("session", flat=True)))
     ahead = queue.index(session.pk) if session.pk in queue else 0
     holding = Turn.objects.filter(state__in=Turn.ACTIVE, machine=machine, awaits_approval=True)
-    held = holding.count() if "limit" in reason else 0
+    held = holding.count() if machine and "limit" in reason else 0
     note = f" Turns that wait for an approval hold {held} of the machine's places." if held else ""
     return f"Queued{f' behind {ahead} more' if ahead else ''}: {reason}.{note}"
 
@@ -322,15 +383,16 @@ def end(
     for name, after in seams.after_turn_hooks.items():
         if not (name == "answer" and turn.refusal == Turn.Refusal.REPEATED):
             after(transcript, turn, failure)
-    for machine_id in {turn.machine_id or session.machine_id, session.agent.machine_id}:
-        start_after_commit(machine_id)
+    start_next(session)
+    if (freed := turn.machine_id or session.machine_id) and freed != session.agent.machine_id:
+        start_after_commit(freed)
 
 
 def run_again(transcript: Transcript, turn: Turn) -> None:
     """It stays the same turn, so whoever awaits its end hears only of the last attempt."""
     update(turn, state=Turn.State.QUEUED, attempt=turn.attempt + 1)
     settle(transcript)
-    start_after_commit(transcript.session.agent.machine_id)
+    start_next(transcript.session)
 
 
 def settle(transcript: Transcript) -> None:

@@ -30,13 +30,14 @@ class Team:
     def enrol(self, name, role, org=None):
         return members.enrol(org or self.org, f"{name}@example.com", role, by="test")
 
-    def add_machine(self, name):
-        machine, token = machines.create_machine(self.owner, {"name": name})
+    def add_machine(self, name, **values):
+        machine, token = machines.create_machine(self.owner, {"name": name} | values)
         placement.give_to_organisation(self.owner, machine)
         return Reporter(machine, token).connect()
 
     def add_agent(self, name, **values):
-        defaults = {"name": name, "machine": self.machine, "runtime": "fake"}
+        defaults = {"name": name, "runtime": "fake"}
+        defaults |= {} if "pool" in values else {"machine": self.machine}
         agent = agents.create_agent(self.owner, defaults | values)
         return agents.update_agent(self.owner, agent, {"editors": [self.editor.user.email]})
 
@@ -71,7 +72,7 @@ class Team:
         outbox.deliver_due()
 
     def gateway(self, session):
-        machine = Machine.objects.get(agents=session.agent_id)
+        machine = Session.objects.get(pk=session.pk).next_machine
         return GatewayClient(prompts.gateway_token(session.pk, machine.token_digest))
 
     def api(self, member):
@@ -131,7 +132,7 @@ class Reporter:
     """Does what a machine's socket does, so that a test can choose each report and its moment."""
 
     isolation = wire.Isolation()
-    abilities = (wire.REVISIONS, wire.COMMIT_FILE, wire.READ_ONLY)
+    abilities = (wire.REVISIONS, wire.COMMIT_FILE, wire.READ_ONLY, wire.POOLS)
 
     def __init__(self, machine, token):
         self.machine, self.token, self.number, self.connections = machine, token, 0, 0

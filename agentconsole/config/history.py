@@ -48,7 +48,7 @@ class Reading:
 
 def entry_of(member: Member, agent: Agent) -> Values:
     """Whether it is paused is how it stands, not how it is set up."""
-    agent = Agent.objects.select_related("machine", "repository").get(pk=agent.pk)
+    agent = Agent.objects.select_related("machine", "pool", "repository").get(pk=agent.pk)
     entry = exporting.entry(member, catalogue.lists()["agents"], agent)
     entry.pop("paused", None)
     return entry
@@ -100,7 +100,10 @@ def restorable(member: Member, version: AgentVersion) -> Values:
     now = entry_of(member, version.agent)
     entry = references.translated(version.content, references.present_names(member))
     entry.pop("secrets", None)
-    kept = {"name", "secrets", *(key for key in ("machine", "editors") if not entry.get(key))}
+    kept = {"name", "secrets", *([] if entry.get("editors") else ["editors"])}
+    if not entry.keys() & {"machine", "pool"}:
+        entry.pop("labels", None)
+        kept |= {"machine", "pool", "labels"}
     return entry | {key: now[key] for key in now.keys() & kept}
 
 

@@ -7,7 +7,7 @@ from django.db.models import OuterRef, Subquery
 
 from agents import machines
 from agents.mcp.models import McpServer
-from agents.models import Agent, Machine
+from agents.models import Agent, Machine, Pool
 from agents.skills.models import Library
 from computers.models import Computer
 from orgs import members
@@ -39,6 +39,8 @@ def hand_over(user: User) -> None:
     """What it made is the organisation's. What it put on someone's machine is theirs to allow."""
     Machine.objects.filter(created_by=user).update(created_by=None)
     owner = Subquery(Machine.objects.filter(pk=OuterRef("machine")).values("created_by"))
+    pools_owner = Subquery(Pool.objects.filter(pk=OuterRef("pool")).values("created_by"))
+    Agent.objects.filter(placed_by=user, machine=None).update(placed_by=pools_owner)
     for model in (Agent, McpServer, Library):
         model.objects.filter(placed_by=user).update(placed_by=owner)
     Computer.objects.filter(created_by=user).update(created_by=owner)

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from agentconsole.config.section import Values
 from agentconsole.config.sections.places import known_places
 from agents.mcp.models import McpServer
-from agents.models import Agent, Machine, Named, Repository
+from agents.models import Agent, Machine, Named, Pool, Repository
 from agents.skills.models import Library
 from orgs.models import Group, Member
 
@@ -22,7 +22,8 @@ LISTS = {"seats": "place", "mcp_servers": "server", "skills": "library"}
 
 def known_to(member: Member) -> dict[str, QuerySet[Any]]:
     """An agent's editors see the name of whatever it has, but for places and other agents."""
-    own = {"machine": Machine, "repository": Repository, "server": McpServer, "library": Library}
+    own = {"machine": Machine, "pool": Pool, "repository": Repository}
+    own |= {"server": McpServer, "library": Library}
     rows = {kind: model._default_manager.filter(org=member.org_id) for kind, model in own.items()}
     return rows | {
         "place": known_places(member),
@@ -59,7 +60,7 @@ def present(rows: QuerySet[Any]) -> QuerySet[Any]:
 def translated(entry: Values, tables: Mapping[str, Table]) -> Values:
     """One way or the other. What a table lacks is left out."""
     entry = deepcopy(entry)
-    for kind in entry.keys() & {"machine", "repository"}:
+    for kind in entry.keys() & {"machine", "pool", "repository"}:
         put(entry, kind, tables[kind].get(entry[kind]))
     for key, kind in LISTS.items():
         table = tables[kind]

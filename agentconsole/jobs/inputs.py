@@ -14,7 +14,7 @@ from agentconsole.jobs.catalogue import Input, Template
 from agentconsole.jobs.filling import Answers
 from agents.forms import UNREADY, readiness
 from agents.mcp.models import Effect, McpServer
-from agents.models import SCRIPT_RUNTIME, Agent, Machine, Repository
+from agents.models import SCRIPT_RUNTIME, Agent, Machine, Pool, Repository
 from agents.skills.models import Library
 from approvals import matching, shell
 from core.errors import Invalid
@@ -58,16 +58,13 @@ class Asking:
             self.values[name] = value.removeprefix("#") if wanted.kind == "place" else value
 
     @property
-    def machine(self) -> Machine | None:
-        usable = Machine.objects.usable_by(self.member)
-        found: Machine | None = usable.filter(name=self.values["machine"]).first()
-        return found
+    def machine(self) -> Machine | Pool | None:
+        return hosts(self.member).get(self.values["machine"])
 
     def options_for(self, wanted: Input) -> dict[str, Option] | None:
         match wanted.kind:
             case "machine":
-                usable = Machine.objects.usable_by(self.member).order_by("created_at")
-                return {machine.name: Option(machine.name) for machine in usable}
+                return {value: host_option(host) for value, host in hosts(self.member).items()}
             case "runtime":
                 return runtimes(self.machine)
             case "repository":
@@ -124,7 +121,19 @@ class Asking:
         return {key: value for name in self.inputs for key, value in self.answer(name).items()}
 
 
-def runtimes(machine: Machine | None) -> dict[str, Option] | None:
+def hosts(member: Member) -> dict[str, Machine | Pool]:
+    """By the answer that stands for each. No name holds a colon."""
+    machines = Machine.objects.usable_by(member).order_by("created_at")
+    pools = Pool.objects.usable_by(member).order_by("created_at")
+    return {each.name: each for each in machines} | {f"pool:{each.name}": each for each in pools}
+
+
+def host_option(host: Machine | Pool) -> Option:
+    label = f"The pool {host.name}" if isinstance(host, Pool) else host.name
+    return Option(label, partial(dict, name=host.name, page=f"{host.kind}s/{host.name}"))
+
+
+def runtimes(machine: Machine | Pool | None) -> dict[str, Option] | None:
     """The readiest first. A machine that has never reported may have any."""
     reported = sorted(machine.runtimes(), key=readiness) if machine else []
     talking = [info for info in reported if info.name != SCRIPT_RUNTIME]

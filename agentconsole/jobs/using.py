@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from agentconsole.config import applying, writing
 from agentconsole.config.section import NewSecret
 from agentconsole.jobs.filling import fill
-from agentconsole.jobs.inputs import Asking
-from agents.models import Machine
+from agentconsole.jobs.inputs import Asking, hosts
+from agents.models import Machine, Pool
 from core.errors import Conflict, Forbidden
 from orgs import audit
 from orgs.access import check_may_act
@@ -28,14 +28,18 @@ class Made(BaseModel):
 
 def check_may_begin(member: Member) -> None:
     check_may_act(member, "create an agent")
-    if not Machine.objects.usable_by(member).exists():
+    if not hosts(member):
         raise Forbidden("An agent needs a machine. Add one, or ask a machine's owner to allow you.")
 
 
 def filled_in(asking: Asking) -> dict[str, Any]:
     check_may_begin(asking.member)
     document: dict[str, Any] = fill(asking.template.document, asking.answers())
+    host = asking.machine
     for agent in document["agents"]:
+        if isinstance(host, Pool):
+            del agent["machine"]
+            agent["pool"] = host.name
         # The team's checks may be a command that the template allows anyway.
         agent["rules"] = list({tuple(rule.values()): rule for rule in agent["rules"]}.values())
     return document
@@ -68,10 +72,12 @@ def use(asking: Asking, *, dry_run: bool = False) -> Made:
     return Made(agents=agents, secrets=outcome.secrets, left_to_do=steps)
 
 
-def machine_steps(machine: Machine | None, runtime: str) -> list[Step]:
+def machine_steps(machine: Machine | Pool | None, runtime: str) -> list[Step]:
     if machine is None:
         return []
-    info, link = machine.runtime(runtime), f"machines/{machine.name}"
+    info, link = machine.runtime(runtime), f"{machine.kind}s/{machine.name}"
+    if isinstance(machine, Pool) and not machine.online:
+        return [Step(text=f"Start a machine of {machine.name}. Work waits until then.", link=link)]
     if not machine.online:
         return [Step(text=f"Start the daemon on {machine.name}. Work waits until then.", link=link)]
     if info and info.state != "ready":

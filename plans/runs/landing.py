@@ -12,6 +12,7 @@ from plans.runs import commands, records, script, working
 from plans.runs.models import PlanRun, RunGroup
 from plans.runs.records import Halt
 from sessions import prompts, turns
+from sessions.models.work import bound_for
 from sessions.transcript import writing
 
 Cause, Step = PlanRun.Cause, RunGroup.State
@@ -19,6 +20,11 @@ Cause, Step = PlanRun.Cause, RunGroup.State
 
 def is_able(machine: Machine) -> bool:
     return wire.PLANS in machine.hello.get("abilities", [])
+
+
+def nudge(group: RunGroup) -> None:
+    if group.session and (machine := group.session.next_machine):
+        machines.nudge(machine.pk)
 
 
 def take_step(group: RunGroup) -> None:
@@ -32,7 +38,7 @@ def take_step(group: RunGroup) -> None:
         commands.check(group)
         records.update(group, state=Step.CHECKING, errand_key=new_id())
         records.update(group, turns_checked=working.session_of(group).turn_count)
-        machines.nudge(group.run.agent.machine_id)
+        nudge(group)
     elif group.state == Step.REJECTED:
         hand_back(group)
     elif group.state == Step.CONFLICT:
@@ -86,7 +92,7 @@ def owed(machine: Machine) -> list[wire.Errand]:
         return []
     may_run = {"run__agent__evicted": False, "run__agent__removed_at": None}
     groups = sent_to(machine.pk).filter(
-        run__state=PlanRun.State.RUNNING, run__agent__machine=machine.pk, **may_run
+        bound_for(machine.pk), run__state=PlanRun.State.RUNNING, **may_run
     )
     return [errand_for(group, machine) for group in groups.defer("sliced")]
 
@@ -116,11 +122,12 @@ def task_for(group: RunGroup) -> wire.Task:
 def cancel(group: RunGroup) -> None:
     """A push may have happened already, so that errand is kept, and heard out."""
     if group.state == Step.CHECKING:
-        if group.session and group.errand_key and is_able(group.session.machine):
+        machine = group.session.machine if group.session else None
+        if group.session and machine and group.errand_key and is_able(machine):
             order = wire.CancelErrand(
                 id=new_id(), session=group.session.pk, errand=group.errand_key
             )
-            turns.command(group.session.machine_id, order)
+            turns.command(machine.pk, order)
         records.update(group, state=Step.READY, errand_key="")
 
 
@@ -153,7 +160,7 @@ def judge(group: RunGroup, commit: str, trial: dict[str, object]) -> None:
         records.update(group, state=Step.WORKING, is_resolving=False)
     elif commit and {group.tests, group.acceptance} <= {"pass", "none"}:
         records.update(group, state=Step.PUSHING, errand_key=new_id(), is_resolving=False)
-        machines.nudge(group.run.agent.machine_id)
+        nudge(group)
     else:
         records.update(group, state=Step.REJECTED, is_resolving=False)
 

@@ -56,12 +56,12 @@ def obstacle(agent: Agent, repository: Repository) -> str:
             "and it goes on from this one's branch."
         )
     if agent.evicted:
-        return f"The owner of {machine.name} does not allow {agent.name} to run there."
+        return f"The owner of {agent.host.name} does not allow {agent.name} to run there."
     if not reach.of_agent(agent).get(repository):
         return (
             f"{agent.name} may not push to {repository}. An editor grants that on its Access tab."
         )
-    if machine.hello and not landing.is_able(machine):
+    if machine and machine.hello and not landing.is_able(machine):
         return f"The daemon on {machine.name} is too old to run a plan. Upgrade it."
     return ""
 
@@ -72,7 +72,8 @@ def take_steps(run: PlanRun) -> None:
         announce(run, "has finished", f"Its work is on the branch {run.branch}.")
         return
     if why := obstacle(run.agent, run.repository):
-        raise Halt(Cause.AGENT if landing.is_able(run.agent.machine) else Cause.MACHINE, why)
+        is_too_old = run.agent.machine and not landing.is_able(run.agent.machine)
+        raise Halt(Cause.MACHINE if is_too_old else Cause.AGENT, why)
     if held := run.groups.filter(holds_run=True).first():
         raise Halt(Cause.HANDOFF, f"Group {held.number} is complete.", held)
     for group in groups:
@@ -152,8 +153,10 @@ def why_waiting(run: PlanRun) -> str:
     """Why a run that is running gets no further just now, or ""."""
     if run.state != State.RUNNING:
         return ""
-    if not run.agent.machine.online:
-        return f"The machine {run.agent.machine.name} is offline. The run goes on once it is back."
+    checked = run.groups.filter(state__in=(Step.CHECKING, Step.PUSHING)).defer("sliced")
+    for host in [run.agent.host, *(group.session.host for group in checked if group.session)]:
+        if not host.online:
+            return f"The {host.kind} {host.name} is offline. The run goes on once it is back."
     for group in run.groups.filter(state=Step.WORKING).exclude(session=None).defer("sliced"):
         assert group.session
         if why := turns.why_queued(group.session):

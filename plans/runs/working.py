@@ -52,14 +52,23 @@ def session_of(group: RunGroup) -> Session:
     if session is None:
         detail = f"The session of group {group.number} was deleted. Try again to begin it afresh."
         raise Halt(Cause.AGENT, detail, group)
-    if session.has_history and session.machine_id != agent.machine_id:
+    if not session.has_history or session.is_in_place:
+        return session
+    if agent.pool_id and session.machine is None:
+        if group.state not in (Step.READY, Step.CHECKING, Step.PUSHING):
+            return session  # Its agent goes on elsewhere, and is told what was lost.
         raise Halt(
             Cause.MACHINE,
-            f"{agent.name} has left {session.machine.name}, where the work of group "
-            f"{group.number} is. Move it back and try again, or begin the group afresh.",
+            f"The work of group {group.number} is on {session.moved_from}, which was given up. "
+            "Try again if that machine is back, or begin the group afresh.",
             group,
         )
-    return session
+    raise Halt(
+        Cause.MACHINE,
+        f"{agent.name} has left {session.machine or session.moved_from}, where the work of group "
+        f"{group.number} is. Move it back and try again, or begin the group afresh.",
+        group,
+    )
 
 
 def is_busy(session: Session) -> bool:

@@ -4,12 +4,19 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
-from agents.models import Agent, Machine, Repository
+from agents.models import Agent, Machine, Pool, Repository
 from core.ids import new_id
 from orgs.models import Member, Organisation, User
 from sessions.models.talk import Conversation, Message, Revision, session_audience
 
 UNINDEXED = Q(last_seq__gt=F("indexed_seq"))
+
+
+def bound_for(machine_id: str, session: str = "session") -> Q:
+    """Rows whose session, by the relation of that name, has this `next_machine`."""
+    in_its_pool = {f"{session}__agent__pool": F(f"{session}__machine__pool")}
+    is_resident = Q(**{f"{session}__machine": machine_id}, **in_its_pool)
+    return Q(**{f"{session}__agent__machine": machine_id}) | is_resident
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
@@ -49,6 +56,7 @@ class Session(models.Model):
     machine = models.ForeignKey(Machine, models.RESTRICT, null=True, related_name="+")
     # The machine that it was taken off, until its first turn on another has been told so.
     moved_from = models.ForeignKey(Machine, models.RESTRICT, null=True, related_name="+")
+    stay = models.IntegerField(default=1)  # Goes up each time that its pool moves it.
     # What only its worktree held when its last turn ended: "" for nothing, None if unknown.
     unpushed = models.TextField(null=True)  # noqa: DJ001
     repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="+")
@@ -105,8 +113,32 @@ class Session(models.Model):
         return chooser.runtime, chooser.model
 
     @property
+    def next_machine(self) -> Machine | None:
+        """Where its next turn and its errands go. None while it waits for a place in a pool."""
+        if not self.agent.pool_id:
+            return self.agent.machine
+        return self.machine if self.machine and self.machine.pool_id == self.agent.pool_id else None
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether its worktree is where its next turn goes."""
+        if self.agent.pool_id:
+            return self.next_machine is not None
+        return self.machine_id == self.agent.machine_id
+
+    @property
+    def can_move(self) -> bool:
+        """Whether its pool keeps it on a machine that takes no turns."""
+        machine = self.next_machine if self.agent.pool_id else None
+        return bool(machine and (machine.draining or not machine.online))
+
+    @property
+    def host(self) -> Machine | Pool:
+        return self.next_machine or self.agent.host
+
+    @property
     def runtime_title(self) -> str:
-        return self.agent.machine.title_of(self.runs_on[0])
+        return self.host.title_of(self.runs_on[0])
 
     @property
     def is_live(self) -> bool:

@@ -4,7 +4,7 @@ import json
 
 from django.db.models import QuerySet
 
-from agents.models import SCRIPT_RUNTIME, Machine
+from agents.models import SCRIPT_RUNTIME, Machine, Pool
 from core.markdown import fenced, quoted
 from daemon import wire
 from sessions.models import Call, Session, Turn
@@ -57,8 +57,9 @@ def current(session: Session, turn: Turn) -> Result | None:
     return own or unconcluded(session, turn).last()
 
 
-def too_old(machine: Machine) -> str:
-    if wire.CHECKS in machine.hello.get("abilities", []):
+def too_old(machine: Machine | Pool) -> str:
+    # A pool gives sessions only to daemons that can.
+    if isinstance(machine, Pool) or wire.CHECKS in machine.hello.get("abilities", []):
         return ""
     return f"The daemon on {machine.name} is too old to run a validator or a script."
 
@@ -66,9 +67,7 @@ def too_old(machine: Machine) -> str:
 def objection(session: Session, turn: Turn) -> wire.Failure | None:
     result = current(session, turn) if session.has_demands else None
     check = result.own_check if result else None
-    why = (
-        too_old(session.agent.machine) if check and (check.validator or check.keeps_script) else ""
-    )
+    why = too_old(session.host) if check and (check.validator or check.keeps_script) else ""
     return wire.Failure(layer="machine", message=why, advice="Upgrade it.") if why else None
 
 

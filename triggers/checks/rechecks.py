@@ -12,7 +12,9 @@ from agents.models import Machine
 from core.errors import Conflict, Invalid, Unavailable
 from daemon import wire
 from daemon.wire import checks, schemas
-from sessions import prompts
+from sessions import placing, prompts
+from sessions.models.work import bound_for
+from sessions.transcript import writing
 from triggers.checks import lifecycle, seams, verdicts
 from triggers.checks.models import Recheck, Result
 
@@ -25,9 +27,11 @@ def is_needed(result: Result) -> bool:
 
 def begin(result: Result, value: Any) -> Recheck:
     """The outcome goes to `seams.rechecked`, also if the machine stays away."""
-    agent, machine = result.session.agent, result.session.agent.machine
+    agent = result.session.agent
     if agent.removed_at:
         raise Conflict(f"{agent.name} has been deleted, so no correction can be validated.")
+    with writing(result.session_id) as transcript:
+        machine = placing.machine_for_errand(transcript)
     if why := machine.hello and lifecycle.too_old(machine):
         raise Unavailable(f"{why} Upgrade it.")
     try:
@@ -40,7 +44,7 @@ def begin(result: Result, value: Any) -> Recheck:
 
 
 def on(machine_id: str) -> QuerySet[Recheck]:
-    return Recheck.objects.filter(result__session__agent__machine=machine_id)
+    return Recheck.objects.filter(bound_for(machine_id, "result__session"))
 
 
 def owed(machine: Machine) -> list[wire.Examination]:
@@ -70,5 +74,5 @@ def finish(recheck: Recheck, has_passed: bool, why: str) -> None:
 
 def give_up_on_late() -> None:
     for recheck in Recheck.objects.filter(created_at__lt=timezone.now() - PATIENCE):
-        machine = recheck.result.session.agent.machine
-        finish(recheck, False, f"The machine {machine.name} did not run the validator in time.")
+        host = recheck.result.session.host
+        finish(recheck, False, f"The {host.kind} {host.name} did not run the validator in time.")

@@ -131,7 +131,7 @@ def send(
     transcript: Transcript, turn: Turn, tool: str, task: checks.Examine, about: dict[str, Any]
 ) -> Call:
     session = transcript.session
-    if why := lifecycle.too_old(session.agent.machine):
+    if why := lifecycle.too_old(session.host):
         raise Unavailable(f"{why} Give the result itself, and no script.")
     if other := session.calls.filter(tool__in=TOOLS, state=Call.State.OPEN).first():
         if (other.tool, other.errand, other.arguments) == (tool, task.model_dump(), about):

@@ -79,7 +79,7 @@ def outcome_fields(gate: Gate) -> dict[str, forms.Field]:
         choices = [("", WITHOUT_AGENT[use]), *names] if use in WITHOUT_AGENT else names
         label = AGENT_LABELS.get(use, "This agent takes it")
         return {"agent": forms.ChoiceField(label=label, choices=choices, required=False)}
-    runtimes = [info for info in gate.agent.machine.runtimes() if info.name != SCRIPT_RUNTIME]
+    runtimes = [info for info in gate.agent.host.runtimes() if info.name != SCRIPT_RUNTIME]
     offered = forms.TextInput({"placeholder": "The runtime's default", "list": "models"})
     fields: dict[str, forms.Field] = {
         "runtime": forms.CharField(label="The session runs on", max_length=100),

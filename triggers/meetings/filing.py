@@ -51,7 +51,8 @@ def obstacle(project: Project) -> str:
         return "its project or its agent has been removed"
     if project.repository not in projects.writable(agent):
         return f"{agent.name} may no longer push to {project.repository}"
-    if agent.machine.hello and wire.COMMIT_FILE not in agent.machine.hello.get("abilities", []):
+    hello = agent.machine.hello if agent.machine else None
+    if hello and wire.COMMIT_FILE not in hello.get("abilities", []):
         return f"the daemon on {agent.machine} is too old to commit a transcript"
     return runs.obstacle(project)
 

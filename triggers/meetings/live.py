@@ -70,7 +70,7 @@ def access_live(member: Member, meeting_id: str) -> Meeting:
 @transaction.atomic
 def begin(member: Member, project: Project, title: str, key: str = "") -> Meeting:
     meetings.check_may_add(member, project)
-    if why := filing.obstacle(project) or reach.why_not_read_only(project.agent.machine):
+    if why := filing.obstacle(project) or reach.why_not_read_only(project.agent.host):
         raise Conflict(f"No meeting of {project.name} can start: {why}.")
     meetings.lock(project)
     meeting = meetings.build(project, member, title, None)

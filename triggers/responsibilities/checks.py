@@ -39,7 +39,7 @@ def obstacle(responsibility: Responsibility) -> str:
         return "people from outside the organisation can read its place"
     if responsibility.event and responsibility.watched not in reach.of_agent(agent):
         return f"{agent.name} is not granted a repository for it to watch"
-    return runs.obstacle(responsibility) or reach.why_not_read_only(agent.machine)
+    return runs.obstacle(responsibility) or reach.why_not_read_only(agent.host)
 
 
 def start(responsibility: Responsibility, run: Run, event: str = "", title: str = "") -> Run:

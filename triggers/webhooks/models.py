@@ -56,8 +56,7 @@ class Webhook(Trigger):
         return secrets.unseal(self.sealed_secrets)[SECRET]
 
     def secrets_to_mask(self) -> list[str]:
-        holders = (self, self.agent, self.agent.machine)
-        return [value for each in holders for value in secrets.unseal(each.sealed_secrets).values()]
+        return [*secrets.unseal(self.sealed_secrets).values(), *self.agent.secret_values()]
 
 
 class Topic(models.Model):

@@ -88,7 +88,7 @@ def log(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         "state": state,
         "states": [pair for pair in Delivery.Outcome.choices if pair[0] != "waiting"],
         "knows_place": triggers.place_name(member, webhook) != triggers.HIDDEN_PLACE,
-        "is_held_up": not agent.machine.online or agent.paused,
+        "is_held_up": not agent.host.online or agent.paused,
         "kept_days": KEPT_DAYS,
     }
     return tab_page(request, member, webhook, "log", **context)

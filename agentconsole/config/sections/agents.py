@@ -18,7 +18,7 @@ from agentconsole.config.section import (
     without,
 )
 from agentconsole.config.sections.people import Names, holders_of, names_of, whoever_applies
-from agents import agents, machines, permissions, repositories
+from agents import agents, machines, permissions, pools, repositories
 from agents.api import NewAgent
 from agents.models import EDIT, Agent, PlaceKind, Repository, inside_the_organisation
 from agents.permissions import Agents, Level
@@ -51,7 +51,8 @@ def show(member: Member, agent: Agent) -> Values:
     return fields_of(
         agent,
         AgentEntry,
-        machine=agent.machine.name,
+        machine=agent.machine and agent.machine.name,
+        pool=agent.pool and agent.pool.name,
         repository=agent.repository and agent.repository.name,
         variables=dict(sorted(agent.variables.items())),
         secrets=agent.secret_names,
@@ -60,9 +61,12 @@ def show(member: Member, agent: Agent) -> Values:
 
 def save(applying: Applying, agent: Agent | None, values: Values) -> Agent:
     member = applying.member
-    if "machine" in values:
-        with referring("machine", values["machine"]):
-            values["machine"] = machines.access_machine(member, values["machine"])
+    for key, access in (("machine", machines.access_machine), ("pool", pools.access_pool)):
+        if values.get(key):
+            with referring(key, values[key]):
+                values[key] = access(member, values[key])
+        elif key in values:
+            values[key] = None
     if "repository" in values:
         values["repository"] = find_repository(member, values["repository"])
     if "fallback_runtime" in values and "fallback_model" in applying.given:

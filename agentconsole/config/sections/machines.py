@@ -7,18 +7,30 @@ from agentconsole.config.section import (
     Section,
     Values,
     fields_of,
+    referring,
 )
-from agents import machines, placement
+from agents import machines, placement, pools
 from agents.api import NewMachine
 from agents.models import Machine
 from orgs.grants import Holders
+from orgs.models import Member
 
 
 class MachineEntry(NewMachine):
     secrets: Secrets = {}  # type: ignore[assignment]
 
 
+def show(member: Member, machine: Machine) -> Values:
+    pool = machine.pool and machine.pool.name
+    return fields_of(machine, MachineEntry, pool=pool, secrets=machine.secret_names)
+
+
 def save(applying: Applying, machine: Machine | None, values: Values) -> Machine:
+    if values.get("pool"):
+        with referring("pool", values["pool"]):
+            values["pool"] = pools.access_pool(applying.member, values["pool"])
+    elif "pool" in values:
+        values["pool"] = None
     if machine:
         return machines.update_machine(applying.member, machine, values)
     machine, token = machines.create_machine(applying.member, values)
@@ -38,8 +50,8 @@ SECTIONS = [
         noun="machine",
         order=PEOPLE + 50,
         entry=MachineEntry,
-        rows=Machine.objects.visible_to,
-        show=lambda member, row: fields_of(row, MachineEntry, secrets=row.secret_names),
+        rows=lambda member: Machine.objects.visible_to(member).filter(enrolled_with=None),
+        show=show,
         save=save,
         is_needed=is_needed,
     ),

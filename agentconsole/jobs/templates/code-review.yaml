@@ -19,8 +19,8 @@ template:
     - Touch any other issue or pull request
     - Start on an outsider's pull request before a maintainer allows it
   afterwards:
-    - text: Install and sign in both Claude Code and Codex on <<machine>>. Otherwise one does every review.
-      link: machines/<<machine>>
+    - text: Install and sign in both Claude Code and Codex on <<machine.name>>. Otherwise one does every review.
+      link: <<machine.page>>
     - text: If the tests need packages, give <<repository>> a set-up command that installs them.
       link: repositories/<<repository>>
     - To make its verdict binding, require the check <<name>> in the branch's rules on GitHub.
