@@ -69,6 +69,7 @@ urlpatterns = [
     path("hooks/skills/<id>", hooks.pushed, name="library-hook"),
     path(wire.GATEWAY_PATH.lstrip("/"), gateway.endpoint),
     path("", include("orgs.entrance_urls")),
+    *daemon_views.POOL_URLS,
     path(tokens.PATH.lstrip("/"), daemon_views.token),
     path(f"{FILES}history/<id>", daemon_views.history),
     path(f"{FILES}{skills.BUNDLES}<session_id>/<id>", bundle),

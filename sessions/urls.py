@@ -1,6 +1,6 @@
 from django.urls import path
 
-from sessions import action_views, views
+from sessions import action_views, pool_views, views
 
 urlpatterns = [
     path("sessions", views.session_list, name="sessions"),
@@ -19,6 +19,8 @@ urlpatterns = [
     path("sessions/<id>/push", action_views.push, name="session-push"),
     path("sessions/<id>/terminal", action_views.open_terminal, name="session-terminal"),
     path("sessions/<id>/take-back", action_views.close_terminal, name="session-take-back"),
+    path("sessions/<id>/move", pool_views.move, name="session-move"),
+    path("pools/<name>", pool_views.overview, name="pool"),
     path("sessions/<id>/rename", action_views.rename, name="session-rename"),
     path("sessions/<id>/delete", action_views.delete, name="session-delete"),
 ]
