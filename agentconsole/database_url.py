@@ -25,6 +25,15 @@ def given() -> str:
     return os.environ.get(VARIABLE, "").strip()
 
 
+def is_unused(folder: Path) -> bool:
+    """Whether opening this folder would start a new SQLite database."""
+    return not given() and not (folder / data.DATABASE_FILE).exists()
+
+
+def label(folder: Path) -> str:
+    return describe(given()) if given() else str(folder / data.DATABASE_FILE)
+
+
 def settings(folder: Path) -> dict[str, Any]:
     """Django's `DATABASES["default"]`: PostgreSQL if the variable is set, or else SQLite."""
     return postgres(given()) if given() else sqlite(folder)

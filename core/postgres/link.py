@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from django.db import DataError
 from psycopg.pq import TransactionStatus
 
+from core.errors import Invalid
 from core.postgres.pool import Connection, Pool
 from core.writers import Turn
 
@@ -19,6 +21,10 @@ from core.writers import Turn
 WRITER_LOCK = 0x6167_656E_7401
 LOCK = f"SELECT pg_advisory_xact_lock({WRITER_LOCK})"
 WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE|TRUNCATE)\b", re.IGNORECASE)
+
+
+class TooLong(Invalid, DataError):
+    pass
 
 
 class Link:
@@ -110,6 +116,15 @@ def waiting_for_lock() -> Iterator[None]:
         raise psycopg.OperationalError("database is locked") from error
 
 
+@contextmanager
+def refusing_too_long() -> Iterator[None]:
+    """To psycopg this is an OperationalError, which callers would try again for ever."""
+    try:
+        yield
+    except psycopg.errors.ProgramLimitExceeded as error:
+        raise TooLong("A name or key here is too long for the database to index.") from error
+
+
 class Cursor:
     """A statement's rows all arrive at once, so they can be read after its connection has gone."""
 
@@ -119,11 +134,13 @@ class Cursor:
 
     def execute(self, sql: str, values: Any = None) -> "Cursor":
         self.results = None
-        self.results = self.link.execute(sql, values)
+        with refusing_too_long():
+            self.results = self.link.execute(sql, values)
         return self
 
     def executemany(self, sql: str, rows: Iterable[Any]) -> "Cursor":
-        self.results = self.link.executemany(sql, rows)
+        with refusing_too_long():
+            self.results = self.link.executemany(sql, rows)
         return self
 
     def close(self) -> None:

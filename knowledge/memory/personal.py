@@ -26,6 +26,8 @@ GROUPS = {
     "heard": "Noted from your messages elsewhere",
 }
 IMPORTED = "Imported."
+# On PostgreSQL `\w` is only ASCII.
+LETTER = r"[\w\u00c0-\u02af\u0370-\u1fff\u3041-\ud7a3]"
 
 
 def about(member: Member, agent_name: str = "") -> dict[str, QuerySet[Entry]]:
@@ -35,7 +37,8 @@ def about(member: Member, agent_name: str = "") -> dict[str, QuerySet[Entry]]:
     naming = Q(text__icontains=user.email)
     for name in {user.name, *user.name.split()[:1]}:
         if len(name) >= MIN_NAME_CHARS:
-            naming |= Q(text__icontains=name) & Q(text__iregex=rf"(?<!\w){re.escape(name)}(?!\w)")
+            whole = f"(?<!{LETTER}){re.escape(name)}(?!{LETTER})"
+            naming |= Q(text__icontains=name) & Q(text__iregex=whole)
     readable = Revision.objects.filter(layer__in=Layer.objects.visible_to(member))
     named = Q(pk__in=readable.filter(naming).values("entry"))
     others = rows.exclude(layer__kind=Layer.Kind.PERSONAL)

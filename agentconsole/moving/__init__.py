@@ -1,0 +1,1 @@
+"""`agentconsole move-to-postgres`."""
