@@ -5,8 +5,7 @@ import os
 import shutil
 import tempfile
 
-from tests.services import postgres
-from tests.size import SCALED
+from tests import size
 
 for name in [name for name in os.environ if name.startswith("AGENTCONSOLE_")]:
     if not name.startswith("AGENTCONSOLE_TEST_"):
@@ -17,12 +16,12 @@ os.environ["AGENTCONSOLE_DATA"] = tempfile.mkdtemp(prefix="agentconsole-")
 os.environ["AGENTCONSOLE_ALLOWED_NETWORKS"] = "127.0.0.1"
 os.environ["AGENTCONSOLE_EMBEDDING_MODEL"] = "none"
 atexit.register(shutil.rmtree, os.environ["AGENTCONSOLE_DATA"], ignore_errors=True)
-if SCALED:
-    os.environ["DATABASE_URL"] = postgres.fresh_database()
+os.environ.update(size.variables())
 
 from agentconsole.settings import *  # noqa: E402, F403
 
+WHITENOISE_AUTOREFRESH = True  # Otherwise each new client lists all the static files.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-if not SCALED:
+if not size.SCALED:
     # Django's default for SQLite, which pytest-django assumes only of Django's own backend.
     DATABASES["default"]["TEST"] = {"NAME": ":memory:"}  # noqa: F405

@@ -9,7 +9,7 @@ from typing import Any
 
 import django
 from django.conf import settings
-from django.db import connection
+from django.db import IntegrityError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from agentconsole import data, database, database_url
@@ -34,7 +34,10 @@ def run(folder: Path) -> None:
     with stopped(folder), reading(file) as source, postgres.alone(url) as present:
         if present:
             raise StartError(f"Nothing was moved: {name} already holds an installation.")
-        count = move(source)
+        try:
+            count = move(source)
+        except IntegrityError as error:
+            raise StartError(f"Nothing was moved. {file} is inconsistent: {error}") from None
     data.write_private(folder / database.MOVED_FILE, name)
     print(
         f"Moved {count:,} rows to {name}, and compared each with its original.\n"

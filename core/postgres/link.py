@@ -21,6 +21,8 @@ from core.writers import Turn
 WRITER_LOCK = 0x6167_656E_7401
 LOCK = f"SELECT pg_advisory_xact_lock({WRITER_LOCK})"
 WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE|TRUNCATE)\b", re.IGNORECASE)
+# We were cut off for being frozen, or the server is a standby while it fails over.
+PASSING = (psycopg.errors.IdleInTransactionSessionTimeout, psycopg.errors.ReadOnlySqlTransaction)
 
 
 class TooLong(Invalid, DataError):
@@ -46,7 +48,7 @@ class Link:
     def begin(self) -> Connection:
         connection = self.hold()
         try:
-            with waiting_for_lock():
+            with sorting_errors():
                 connection.execute(f"BEGIN; {LOCK}")
         except BaseException:
             self.close()
@@ -58,7 +60,8 @@ class Link:
             # PostgreSQL would answer COMMIT by rolling back, and report no error.
             if self.held.pgconn.transaction_status == TransactionStatus.INERROR:
                 raise psycopg.InternalError("A statement failed, so nothing was committed.")
-            self.held.commit()  # If it fails, Django rolls back.
+            with sorting_errors():
+                self.held.commit()  # If it fails, Django rolls back.
             self.close()
 
     def rollback(self) -> None:
@@ -88,8 +91,7 @@ class Link:
                 return connection.execute(sql, values)
         try:
             # Statements that are sent together are one transaction.
-            with waiting_for_lock():
-                results = self.hold().execute(f"{LOCK}; {sql}", values)
+            results = self.hold().execute(f"{LOCK}; {sql}", values)
             results.nextset()
             return results
         finally:
@@ -109,20 +111,16 @@ class Link:
 
 
 @contextmanager
-def waiting_for_lock() -> Iterator[None]:
-    try:
-        yield
-    except psycopg.errors.LockNotAvailable as error:
-        raise psycopg.OperationalError("database is locked") from error
-
-
-@contextmanager
-def refusing_too_long() -> Iterator[None]:
-    """To psycopg this is an OperationalError, which callers would try again for ever."""
+def sorting_errors() -> Iterator[None]:
+    """Callers try again after an OperationalError, and give up after any other."""
     try:
         yield
     except psycopg.errors.ProgramLimitExceeded as error:
         raise TooLong("A name or key here is too long for the database to index.") from error
+    except psycopg.errors.LockNotAvailable as error:
+        raise psycopg.OperationalError("database is locked") from error
+    except PASSING as error:
+        raise psycopg.OperationalError(str(error)) from error
 
 
 class Cursor:
@@ -134,12 +132,12 @@ class Cursor:
 
     def execute(self, sql: str, values: Any = None) -> "Cursor":
         self.results = None
-        with refusing_too_long():
+        with sorting_errors():
             self.results = self.link.execute(sql, values)
         return self
 
     def executemany(self, sql: str, rows: Iterable[Any]) -> "Cursor":
-        with refusing_too_long():
+        with sorting_errors():
             self.results = self.link.executemany(sql, rows)
         return self
 
