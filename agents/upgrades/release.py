@@ -95,10 +95,7 @@ class Installed:
         if self.standing == "current":
             return "It is up to date."
         if not self.build:
-            version = manifest().version
-            return (
-                f"Its daemon cannot take an upgrade. Install this server's {version} there by hand."
-            )
+            return "Its daemon is too old to be upgraded from here. Install the new one by hand."
         if machine.enrolled_with_id:
             return "It is short-lived. Replace the image that it starts from."
         return machine.report.code.obstacle or ("" if machine.online else "It is offline.")
