@@ -3,6 +3,7 @@
 The broker carries only hints: every task finds its work in the database.
 """
 
+import logging
 import threading
 import time
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 from celery import Celery
 from celery.beat import Scheduler
 from django.conf import settings
+from django.db import Error
 
 from agentconsole import broker
 from agents.mcp import tasks as mcp_tasks
 from agents.skills import tasks as skill_tasks
 from approvals import tasks as approval_tasks
 from computers import upkeep
+from core.processes import leases, register
 from knowledge import tasks as index_tasks
 from knowledge.memory import tasks as memory_tasks
 from plans.runs import tasks as plan_tasks
@@ -37,6 +40,13 @@ from triggers.results import tasks as result_tasks
 from triggers.schedules import tasks as schedule_tasks
 from triggers.usage import tasks as usage_tasks
 from triggers.webhooks import tasks as webhook_tasks
+
+log = logging.getLogger(__name__)
+
+BEAT = "beat"
+BEAT_ASKS_SECONDS = 0.5
+# These count how long machines and tabs have been silent, which says nothing while no server is up.
+AGEING = {session_tasks.sweep.name, upkeep.sweep.name}
 
 app: Celery
 if settings.REDIS_URL:
@@ -100,13 +110,27 @@ class Beat(Scheduler):
     producer = None
 
     def apply_entry(self, entry: Any, producer: None = None) -> None:
-        app.send_task(entry.task, **entry.options)
+        if entry.task not in AGEING or register.sees_a_server():
+            app.send_task(entry.task, **entry.options)
 
 
 def beat() -> None:
-    scheduler = Beat(app)
-    while True:
-        time.sleep(max(0, scheduler.tick()))
+    """Every process with a worker stands by, and the one with the lease sends."""
+    scheduler = None
+    while not leases.me.is_stopping:
+        pause = BEAT_ASKS_SECONDS
+        try:
+            if leases.holds(BEAT):
+                scheduler = scheduler or Beat(app)
+                pause = min(pause, max(0, scheduler.tick()))
+            elif leases.take(BEAT):
+                scheduler, pause = None, 0
+        except Error:
+            pass  # The heartbeat says that the database is away.
+        except Exception:
+            log.exception("Beat failed")
+        time.sleep(pause)
+    leases.give_up(BEAT)
 
 
 def start_threads(*, with_worker: bool = True, threads: int = broker.THREADS) -> None:

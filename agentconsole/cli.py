@@ -106,10 +106,10 @@ def add_user(
     data: Data = None,
 ) -> None:
     """Add a member, or find one, and print a one-time sign-in link."""
-    from agentconsole import database
+    from agentconsole import database, database_url
 
     folder = use_folder(data)
-    if not (folder / DATABASE_FILE).exists():
+    if not (database_url.given() or (folder / DATABASE_FILE).exists()):
         print(f"No server has run on {folder} yet, so this starts a new database.", file=sys.stderr)
     database.open_migrated(folder)
     from core.errors import Refusal

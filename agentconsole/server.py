@@ -4,19 +4,21 @@ import asyncio
 import errno
 import fcntl
 import gc
+import logging
 import os
 import signal
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TextIO
+
+from django.apps import apps
 
 from agentconsole import data, database, redis_url
 from agentconsole.local_daemon import LocalDaemon
 from daemon import wire
 
-if TYPE_CHECKING:
-    from orgs.models import Organisation
+log = logging.getLogger(__name__)
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -35,7 +37,7 @@ def run(
     data.prepare(folder)
     data.public_url(folder)
     daemon = LocalDaemon(folder / "daemon")
-    with (folder / "server.lock").open("w") as lock:
+    with (folder / "server.lock").open("a+") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -48,15 +50,12 @@ def run(
         data.write_private(folder / data.ADDRESS_FILE, url)
         try:
             database.open_migrated(folder)
-            org = prepare_org()
-            if with_daemon:
-                from agents import machines
-
-                daemon.start(address, machines.enrol_local(org, daemon.stored_token()))
+            join(lock, address, daemon if with_daemon else None, with_worker)
             gc.collect()  # The imports that follow can reuse what migrating leaves.
             serve(listener, address, daemon, with_worker)
         finally:
             daemon.stop()
+            leave()
         database.checkpoint()
         print("Stopped.", flush=True)
         # A thread may still be waiting for a machine or a mail server. All it owes is in rows.
@@ -79,18 +78,27 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def prepare_org() -> "Organisation":
-    from django.conf import settings
-    from django.db import transaction
-
-    from agents.models import Machine
+def join(lock: TextIO, address: str, daemon: LocalDaemon | None, with_worker: bool) -> None:
+    from agentconsole import celery, joining
     from orgs import members
 
-    with transaction.atomic():
-        if not settings.REDIS_URL:
-            Machine.objects.update(connection="")  # Those sockets ended with the last server.
-            Machine.objects.filter(is_local=True).update(status={})
-        return members.ensure_org(members.DEFAULT_ORG)
+    celery.app.set_default()  # Joining sends tasks.
+    members.ensure_org(members.DEFAULT_ORG)
+    lock.seek(0)
+    own_id = joining.join(joining.Role.SERVER, runs_jobs=with_worker, predecessor=lock.read(16))
+    lock.truncate(0)
+    print(own_id, end="", file=lock, flush=True)
+    if daemon and (token := joining.claim_local(own_id, daemon.stored_token())):
+        daemon.start(address, token)
+    elif daemon:
+        log.warning("The machine `local` runs beside another server, so not beside this one.")
+
+
+def leave() -> None:
+    if apps.ready:
+        from core.processes import register
+
+        register.leave()
 
 
 def serve(listener: socket.socket, address: str, daemon: LocalDaemon, with_worker: bool) -> None:
@@ -99,6 +107,7 @@ def serve(listener: socket.socket, address: str, daemon: LocalDaemon, with_worke
     from agentconsole import celery, health
     from agentconsole.asgi import application
     from core import live
+    from platforms import runner
 
     server = Server(
         application,
@@ -131,26 +140,10 @@ def serve(listener: socket.socket, address: str, daemon: LocalDaemon, with_worke
     health.starting = True
     twisted_loop.run_until_complete(start_feed())
     celery.start_threads(with_worker=with_worker)
-    resume_platforms()
+    runner.start()
     supervisor = twisted_loop.create_task(supervise())
     server.run()
     supervisor.result()
-
-
-def resume_platforms() -> None:
-    from core import lanes
-    from platforms import inbox, runner
-    from platforms.models import Inbound
-    from sessions import outbox
-    from sessions.models import Outgoing
-    from triggers.webhooks import handling
-    from triggers.webhooks.models import Delivery
-
-    # What the last server had in hand need not wait for its claim to run out.
-    lanes.try_again(Outgoing.objects.filter(state=Outgoing.State.PENDING), outbox.TASK)
-    lanes.try_again(Inbound.objects.filter(state=Inbound.State.PENDING), inbox.TASK)
-    lanes.try_again(Delivery.objects.filter(state=Delivery.State.PENDING), handling.TASK)
-    runner.start()
 
 
 async def announce_when_ready(address: str, daemon: LocalDaemon) -> None:

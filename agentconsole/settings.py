@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "guardian",
     "ninja",
+    "core.processes",
     "orgs",
     "agents",
     "agents.mcp",

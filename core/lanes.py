@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from celery import current_app
+from django.apps import apps
 from django.db import models, transaction
 from django.db.models import Min, QuerySet
 from django.utils import timezone
+
+from core.processes import leases
 
 log = logging.getLogger(__name__)
 
@@ -62,25 +65,55 @@ def work_off(
     pending = rows.filter(state=Queued.State.PENDING)
     heads = pending.values(*lane).annotate(first=Min("pk")).values("first")
     while row := pending.filter(pk__in=heads, due_at__lte=timezone.now()).first():
-        unclaimed = pending.filter(pk=row.pk, due_at=row.due_at)
+        if leases.me.is_stopping:
+            return
         row.attempts += 1
-        if not unclaimed.update(attempts=row.attempts, due_at=timezone.now() + ATTEMPT):
-            continue
-        same = rows.filter(pk=row.pk)
-        setback = attempt(row, handle)
-        if setback is None:
-            same.update(state=Queued.State.DONE, error="")
-        elif setback.wait or (setback.retry and row.attempts < MAX_ATTEMPTS):
-            seconds = setback.wait or setback.pause or 2.5 * 2**row.attempts
-            due_at = timezone.now() + timedelta(seconds=seconds)
-            same.update(
-                error=str(setback), due_at=due_at, attempts=row.attempts - bool(setback.wait)
-            )
-            hint(task, seconds)
-        else:
-            with transaction.atomic():
-                if same.update(state=Queued.State.FAILED, error=str(setback)) and give_up:
-                    give_up(row, str(setback))
+        until = timezone.now() + ATTEMPT  # It also tells this claim from any other.
+        lease = f"row {task} {row._meta.label} {row.pk} {until.isoformat()}"
+        try:
+            if claim(pending, row, until, lease):
+                settle(rows.filter(pk=row.pk), row, attempt(row, handle), task, give_up)
+        finally:
+            leases.end(lease)
+
+
+@transaction.atomic
+def claim(pending: QuerySet[Row], row: Row, until: datetime, lease: str) -> bool:
+    unclaimed = pending.filter(pk=row.pk, due_at=row.due_at)
+    if is_ours := unclaimed.update(attempts=row.attempts, due_at=until):
+        leases.begin(lease)
+    return bool(is_ours)
+
+
+def settle(
+    same: QuerySet[Row],
+    row: Row,
+    setback: Setback | None,
+    task: str,
+    give_up: Callable[[Row, str], None] | None,
+) -> None:
+    if setback is None:
+        same.update(state=Queued.State.DONE, error="")
+    elif setback.wait or (setback.retry and row.attempts < MAX_ATTEMPTS):
+        seconds = setback.wait or setback.pause or 2.5 * 2**row.attempts
+        due_at = timezone.now() + timedelta(seconds=seconds)
+        same.update(error=str(setback), due_at=due_at, attempts=row.attempts - bool(setback.wait))
+        hint(task, seconds)
+    else:
+        with transaction.atomic():
+            if same.update(state=Queued.State.FAILED, error=str(setback)) and give_up:
+                give_up(row, str(setback))
+
+
+def free(key: str) -> None:
+    """A row that a dead process had in hand need not wait for its claim to run out."""
+    task, label, pk, claimed_until = key.split()
+    same = apps.get_model(label).objects.filter(pk=pk, due_at=claimed_until)
+    if same.filter(state=Queued.State.PENDING).update(due_at=timezone.now()):
+        hint(task)
+
+
+leases.heirs["row"] = free
 
 
 def attempt(row: Row, handle: Callable[[Row], None]) -> Setback | None:

@@ -16,7 +16,6 @@ class InProcessLayer(BaseChannelLayer):  # type: ignore[misc]
     """Used only from the server's event loop; `core.live` carries other threads' messages there."""
 
     extensions = ["groups"]
-    is_cut_off = False
 
     def __init__(self) -> None:
         super().__init__()

@@ -87,9 +87,14 @@ def start_on_a_thread() -> Feed:
     return asyncio.run_coroutine_threadsafe(make(), loop).result()
 
 
+def hears_redis() -> bool:
+    feed = _feed or _threaded_feed
+    return bool(settings.REDIS_URL and feed and feed.layer.connected.is_set())
+
+
 def drain() -> None:
     """Lets the last hints of a process that is ending leave."""
-    if feed := _threaded_feed:
+    if (feed := _threaded_feed) and feed.loop.is_running():
         sent = asyncio.run_coroutine_threadsafe(feed.layer.drain(), feed.loop)
         futures.wait([sent], REDIS_SECONDS)
 
@@ -124,6 +129,17 @@ def publish(topic: str, hint: Hint) -> None:
     if feed := current():
         message = {"type": "hint", "topic": topic, "hint": hint}
         asyncio.run_coroutine_threadsafe(feed.layer.group_send(topic, message), feed.loop)
+
+
+def publish_all(hints: list[tuple[str, Hint]]) -> None:
+    """Like `publish` for each topic and hint, in one visit to the event loop."""
+
+    async def send(feed: Feed) -> None:
+        for topic, hint in hints:
+            await feed.layer.group_send(topic, {"type": "hint", "topic": topic, "hint": hint})
+
+    if feed := current():
+        asyncio.run_coroutine_threadsafe(send(feed), feed.loop)
 
 
 def rush(topic: str, hint: Hint) -> None:

@@ -43,7 +43,7 @@ class RedisLayer(InProcessLayer):
         self.keeper = asyncio.get_running_loop().create_task(self.keep_connected())
 
     @property
-    def is_cut_off(self) -> bool:  # type: ignore[override]
+    def is_cut_off(self) -> bool:
         return self.settled.is_set() and not self.connected.is_set()
 
     async def group_add(self, group: str, channel: str) -> None:

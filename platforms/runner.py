@@ -1,4 +1,4 @@
-"""Keeps each connection listening, on a thread of its own."""
+"""Keeps each connection listening, on a thread of its own in the process that has its lease."""
 
 import logging
 import threading
@@ -6,10 +6,11 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from django.db import Error, transaction
 from django.db import connection as database
-from django.db import transaction
 from django.utils import timezone
 
+from core.processes import leases
 from orgs import hints
 from platforms import adapters, inbox
 from platforms.contract import Delivery, PlatformError, RateLimited
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 Health = Connection.Health
 SWEEP_SECONDS = 30
+# Beside other processes, which may change a connection or give one up.
+SHARED_SWEEP_SECONDS = 1
+GUARD_SECONDS = 0.25
 HEARD_SECONDS = 30
 MAX_BACKOFF_SECONDS = 60
 # A connection that held this long was a good one, and is made again at once.
@@ -32,24 +36,52 @@ def poke() -> None:
 
 
 def start() -> None:
-    Connection.objects.filter(paused=False).update(health=Health.CONNECTING)
-    threading.Thread(target=supervise, name="connections", daemon=True).start()
+    supervisor = Supervisor()
+    if leases.me.id:
+        threading.Thread(target=supervisor.guard, name="guard", daemon=True).start()
+    else:
+        Connection.objects.filter(paused=False).update(health=Health.CONNECTING)
+    threading.Thread(target=supervisor.run, name="connections", daemon=True).start()
 
 
-def supervise() -> None:
-    listeners: dict[tuple[str, int], Listener] = {}
-    while True:
-        _changed.clear()
-        try:
-            wanted = {(c.pk, c.revision): c for c in Connection.objects.filter(paused=False)}
-            for key in listeners.keys() - wanted.keys():
-                listeners.pop(key).stop.set()
-            for key in wanted.keys() - listeners.keys():
-                listeners[key] = Listener(wanted[key])
-                listeners[key].start()
-        except Exception:
-            log.exception("The connections could not be started")
-        _changed.wait(SWEEP_SECONDS)
+def lease(connection_id: str) -> str:
+    return f"connection {connection_id}"
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.listeners: dict[str, Listener] = {}
+
+    def run(self) -> None:
+        while True:
+            _changed.clear()
+            try:
+                self.sweep()
+            except Exception as error:
+                if not (leases.me.id and isinstance(error, Error)):  # The heartbeat tells of it.
+                    log.exception("The connections could not be started")
+            _changed.wait(SHARED_SWEEP_SECONDS if leases.me.id else SWEEP_SECONDS)
+
+    def sweep(self) -> None:
+        wanted = {} if leases.me.is_stopping else Connection.objects.filter(paused=False).in_bulk()
+        for pk, listener in list(self.listeners.items()):
+            is_current = pk in wanted and wanted[pk].revision == listener.connection.revision
+            if listener.stop.is_set() or not is_current:
+                self.listeners.pop(pk).stop.set()
+                leases.give_up(lease(pk))
+        for pk in wanted.keys() - self.listeners.keys():
+            if leases.take(lease(pk)):
+                listener = self.listeners[pk] = Listener(wanted[pk])
+                listener.start()
+
+    def guard(self) -> None:
+        """On a thread of its own, since a lease is lost just when the database does not answer."""
+        while True:
+            time.sleep(GUARD_SECONDS)
+            for pk, listener in self.listeners.copy().items():
+                if leases.me.is_stopping or not leases.holds(lease(pk)):
+                    listener.stop.set()
+                    poke()
 
 
 class Listener(threading.Thread):

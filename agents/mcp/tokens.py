@@ -15,6 +15,7 @@ from agents.mcp.credentials import Mask
 from agents.mcp.models import Authorisation, McpServer
 from core import outbound
 from core.errors import Conflict, Refusal
+from core.processes import leases
 from orgs import audit, hints, secrets
 
 MAX_DOCUMENT_BYTES = 256_000
@@ -93,7 +94,7 @@ def access_token(server: McpServer, mask: Mask, stale: str = "") -> str:
     if grant["access_token"] != stale and not is_due:
         return grant["access_token"]
     # A refresh token may work only once, and a second use may revoke the whole grant.
-    with _refreshing[server.pk]:
+    with _refreshing[server.pk], leases.exclusively(f"token {server.pk}"):
         sealed, latest = load(server, mask)
         if latest["access_token"] != grant["access_token"]:
             return latest["access_token"]

@@ -14,6 +14,7 @@ from agents.skills.models import Library
 from core import lanes
 from core.errors import Conflict, Refusal, Unavailable
 from core.ids import new_id
+from core.processes import leases
 from daemon import wire
 from orgs import audit, hints
 from orgs.models import Member
@@ -27,8 +28,8 @@ RETRY = timedelta(minutes=1)
 # Each holds one of the worker's threads.
 MAX_AT_ONCE = 3
 Step = Library.Step
-# The keys of this process's syncs. One with another key was cut off by a crash.
-_under_way: set[str] = set()
+# The kind of lease on a sync's key. One that has none was cut off by a crash.
+UNDER_WAY = "sync"
 
 
 def check_is_git(library: Library) -> None:
@@ -68,14 +69,13 @@ def run_due() -> None:
 
 
 def run_next(key: str) -> bool:
-    _under_way.add(key)
     try:
         library = claim(key)
         if library:
             attempt(library, key)
         return library is not None
     finally:
-        _under_way.discard(key)
+        leases.end(f"{UNDER_WAY} {key}")
 
 
 def attempt(library: Library, key: str) -> None:
@@ -91,16 +91,20 @@ def attempt(library: Library, key: str) -> None:
 
 
 def waiting() -> QuerySet[Library]:
-    due, cut_off = Q(sync_key="", sync_due__lte=timezone.now()), ~Q(sync_key__in=["", *_under_way])
+    due = Q(sync_key="", sync_due__lte=timezone.now())
+    cut_off = ~Q(sync_key__in=["", *leases.keys(UNDER_WAY)])
     return Library.objects.filter(due | cut_off, kind=Library.Kind.GIT, removed_at=None)
 
 
 def claim(key: str) -> Library | None:
-    if len(_under_way) > MAX_AT_ONCE or not waiting().exists():
+    if not waiting().exists():
         return None
     with transaction.atomic():
         library = waiting().select_for_update().order_by("sync_due").first()
+        if len(leases.keys(UNDER_WAY)) >= MAX_AT_ONCE:
+            return None
         if library:
+            leases.begin(f"{UNDER_WAY} {key}")
             if library.sync_key:
                 default_storage.delete(incoming(library.sync_key))
             library.sync_key, library.sync_step = key, Step.FETCHING

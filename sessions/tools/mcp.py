@@ -16,6 +16,7 @@ from agents.mcp import enabling, over_http, upstream
 from agents.mcp.models import Effect, Enablement, McpTool, effect_of
 from core import rows
 from core.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
+from core.processes import leases
 from daemon.wire import mcp
 from sessions import calls, seams
 from sessions.models import Call, Session, Turn
@@ -29,8 +30,8 @@ MAX_ARGUMENT_CHARS = 1_000_000
 # Most calls are answered at once. Waiting for those saves a second request and a third write.
 BRIEF_SECONDS = 0.25
 _brief_waiters = threading.BoundedSemaphore(8)
-# The calls that this process has sent, and whose outcome it has yet to store.
-_under_way: set[str] = set()
+# The kind of lease on a call that has been sent, and whose outcome has yet to be stored.
+UNDER_WAY = "call"
 
 Result = dict[str, Any]
 
@@ -46,7 +47,7 @@ class Flight:
 
     def take_off(self) -> "Flight":
         """Once it is stored as sent, so that a crash can never lead to sending it twice."""
-        _under_way.add(self.call.pk)
+        leases.begin(f"{UNDER_WAY} {self.call.pk}")
         transaction.on_commit(lambda: upstream.in_background(self.fly))
         return self
 
@@ -70,7 +71,7 @@ class Flight:
         except NotFound:
             pass  # Its session was deleted.
         finally:
-            _under_way.discard(call.pk)
+            leases.end(f"{UNDER_WAY} {call.pk}")
 
     def land_later(self) -> None:
         self.outcome.add_done_callback(lambda _: self.land(Call.State.FINISHED))
@@ -210,13 +211,13 @@ def withdraw_revoked() -> None:
 
 
 def sweep() -> None:
-    """Ends the calls that a server before this one had sent. None is ever sent again."""
+    """Ends the calls that a process which has ended had sent. None is ever sent again."""
     upstream.end(over_http.take_idle())
     withdraw_revoked()
     sent = Call.objects.filter(state=Call.State.OPEN, is_sent=True)
-    for call in sent.exclude(pk__in=list(_under_way)):
+    for call in sent.exclude(pk__in=leases.keys(UNDER_WAY)):
         with writing(call.session_id) as transcript:
-            if call.pk not in _under_way:
+            if call.pk not in leases.keys(UNDER_WAY):
                 lost = f"The server stopped during this call. {mcp.UNKNOWN_OUTCOME}"
                 calls.finish(transcript, call, lost, failed=True)
 

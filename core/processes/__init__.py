@@ -1,0 +1,1 @@
+"""Which servers and workers are running, and what each of them holds."""
