@@ -14,10 +14,13 @@ from django.conf import settings
 from django.db import Error
 
 from agentconsole import broker
+from agentconsole.monitoring.worker import watch_tasks
 from agents.mcp import tasks as mcp_tasks
 from agents.skills import tasks as skill_tasks
+from agents.upgrades import tasks as upgrade_tasks
 from approvals import tasks as approval_tasks
 from computers import upkeep
+from core.files import tasks as file_tasks
 from core.processes import leases, register
 from knowledge import tasks as index_tasks
 from knowledge.memory import tasks as memory_tasks
@@ -55,6 +58,7 @@ else:
     app = Celery("agentconsole", broker="memory://localhost/", fixups=[])
     app.conf.broker_transport_options = {"polling_interval": 0.05}
 app.set_default()
+watch_tasks()
 app.conf.update(
     worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,
@@ -67,6 +71,7 @@ app.conf.update(
             (session_tasks.index, 10),
             (session_tasks.call_in_loans, 10),
             (session_tasks.discard_unused_files, 3600),
+            (file_tasks.transfer, file_tasks.SWEEP_SECONDS),
             (approval_tasks.expire, 2),
             (approval_tasks.chase, 5),
             (card_tasks.tidy, 3600),
@@ -88,6 +93,7 @@ app.conf.update(
             (upkeep.expire_screenshots, 60),
             (run_tasks.tell_of_delays, 15),
             (run_tasks.tidy, 3600),
+            *upgrade_tasks.PERIODIC,
             *schedule_tasks.PERIODIC,
             *webhook_tasks.PERIODIC,
             *judgement_tasks.PERIODIC,

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from agentconsole import judge_cli, memory_cli, skills_cli
+from agentconsole import judge_cli, memory_cli, service_cli, skills_cli
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
 from core.terminal import ClientError
 from plans.terminal import cli as plan_cli
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.add_typer(skills_cli.app, name="skills")
 app.add_typer(memory_cli.app, name="memory")
 app.add_typer(plan_cli.app, name="plan")
+app.add_typer(service_cli.app, name="service")
 app.command()(judge_cli.judge)
 
 Data = Annotated[
@@ -82,11 +83,15 @@ def serve(
 def worker(
     threads: Annotated[int, typer.Option(min=1, max=200, help="Jobs run at once.")] = 12,
     data: Data = None,
+    probe_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For /livez, /readyz and /metrics.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address of that port.")] = "127.0.0.1",
 ) -> None:
     """Run only background jobs, beside servers with the same DATABASE_URL and REDIS_URL."""
     from agentconsole.worker import run
 
-    run(use_folder(data), threads)
+    run(use_folder(data), threads, host, probe_port)
 
 
 @app.command()
@@ -133,14 +138,31 @@ def add_user(
 
 @app.command()
 def daemon(
-    server: Annotated[str | None, typer.Option(help="The console's URL.")] = None,
-    token: Annotated[str | None, typer.Option(help="From “Add machine”.")] = None,
+    server: Annotated[
+        str | None, typer.Option(envvar="AGENTCONSOLE_DAEMON_SERVER", help="The console's URL.")
+    ] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="AGENTCONSOLE_DAEMON_TOKEN", help="From “Add machine”, or a pool's."),
+    ] = None,
     data: Data = None,
+    token_file: Annotated[
+        typer.FileText | None,
+        typer.Option(
+            envvar="AGENTCONSOLE_DAEMON_TOKEN_FILE",
+            errors="replace",
+            help="Holds the token, and goes before --token.",
+        ),
+    ] = None,
+    upgrades: service_cli.Upgrades = None,
 ) -> None:
     """Run this machine's agents. Later starts need neither --server nor --token."""
     from daemon.main import run
 
-    run((data or default_folder()).expanduser().resolve(), server, token)
+    os.environ.pop("AGENTCONSOLE_DAEMON_TOKEN", None)  # Git and npm get our environment.
+    if token_file and not (token := token_file.read(4096).strip()):
+        raise StartError(f"{token_file.name} holds no token.")
+    run((data or default_folder()).expanduser().resolve(), server, token, upgrades)
 
 
 @app.command()

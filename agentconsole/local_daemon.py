@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from agentconsole.data import write_private
 from daemon import wire
+from daemon.wire import logs
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +70,12 @@ class LocalDaemon:
                 return
 
     def spawn(self) -> subprocess.Popen[bytes]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
+        env |= {name: os.environ[name] for name in (logs.FORMAT, logs.LEVEL) if name in os.environ}
         with (self.folder / LOG_FILE).open("ab") as output:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "daemon", "--data", self.folder],
-                env={name: v for name, v in os.environ.items() if not name.startswith(OURS)},
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

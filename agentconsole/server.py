@@ -16,6 +16,7 @@ from django.apps import apps
 
 from agentconsole import data, database, redis_url
 from agentconsole.local_daemon import LocalDaemon
+from agentconsole.monitoring import banner
 from daemon import wire
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ def run(
             daemon.stop()
             leave()
         database.checkpoint()
-        print("Stopped.", flush=True)
+        banner.say("Stopped.")
         # A thread may still be waiting for a machine or a mail server. All it owes is in rows.
         os._exit(0)
 
@@ -128,7 +129,8 @@ def serve(listener: socket.socket, address: str, daemon: LocalDaemon, with_worke
         try:
             await announce_when_ready(address, daemon)
             await stopping.wait()
-            print("\nStopping...", flush=True)
+            health.stopping = True
+            banner.say("\nStopping...")
             # The daemon first, while it can still report the turns that this cuts off.
             await asyncio.to_thread(daemon.stop)
         finally:
@@ -164,10 +166,13 @@ async def announce_when_ready(address: str, daemon: LocalDaemon) -> None:
     if address != settings.PUBLIC_URL:
         lines.append(f"Listening on {address}")
     if await threads.requests.run(accounts.needs_first_owner, org):
-        link = await threads.requests.run(accounts.new_link, org, None)
-        lines += ["", "Open this link to create the first owner. It works once:", link]
+        if banner.is_collected():
+            lines.append(banner.NO_LINK)
+        else:
+            link = await threads.requests.run(accounts.new_link, org, None)
+            lines += ["", "Open this link to create the first owner. It works once:", link]
     # What is loaded by now stays for good, so the collector need not walk it again and again.
     gc.freeze()
     gc.enable()
-    print(*lines, sep="\n", flush=True)
+    banner.say(*lines)
     health.starting = False

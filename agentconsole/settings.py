@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 import django_stubs_ext
 
 from agentconsole import data, database_url, redis_url
+from agentconsole.monitoring import configuration
 from orgs import providers
 
 django_stubs_ext.monkeypatch()
@@ -32,6 +33,7 @@ CSRF_FAILURE_VIEW = "core.pages.stale_form"
 CSRF_COOKIE_NAME = "agentconsole_csrf"
 SESSION_COOKIE_NAME = "agentconsole_session"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SECURE_HSTS_SECONDS = configuration.hsts_seconds(PUBLIC_URL, is_loopback=PUBLIC_URL_IS_LOOPBACK)
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
@@ -53,10 +55,12 @@ INSTALLED_APPS = [
     "guardian",
     "ninja",
     "core.processes",
+    "core.files",
     "orgs",
     "agents",
     "agents.mcp",
     "agents.skills",
+    "agents.upgrades",
     "sessions",
     "sessions.skills",
     "approvals",
@@ -123,6 +127,7 @@ WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers must ask again a
 DATABASES = {"default": database_url.settings(DATA_FOLDER)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = DATA_FOLDER / "files"
+STORAGES = configuration.storages()
 FILE_UPLOAD_PERMISSIONS = 0o600
 MAX_REQUEST_BYTES = 64 * 2**20
 
@@ -171,19 +176,5 @@ DEFAULT_FROM_EMAIL = os.environ.get("AGENTCONSOLE_EMAIL_FROM", f"agentconsole@{P
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django": {"handlers": [], "level": "WARNING"},
-        # Refusals are answered, not logged: their paths may hold a sign-in link.
-        "django.request": {"level": "ERROR"},
-        "django.security": {"level": "CRITICAL"},
-        # These would log a traceback each second that Redis is away. We say it once.
-        "channels_redis": {"level": "CRITICAL"},
-        "celery.worker.consumer.consumer": {"level": "ERROR"},
-    },
-}
+LOGGING = configuration.logging(SECRET_KEY, *SECRET_KEY_FALLBACKS)
+METRICS_TOKEN = configuration.metrics_token()

@@ -7,10 +7,11 @@ import threading
 from pathlib import Path
 
 from agentconsole import data, database, redis_url
+from agentconsole.monitoring import banner
 from agentconsole.server import STOP_SIGNALS
 
 
-def run(folder: Path, threads: int) -> None:
+def run(folder: Path, threads: int, host: str = "127.0.0.1", probe_port: int | None = None) -> None:
     if not redis_url.given():
         raise data.StartError(
             "A worker needs REDIS_URL, through which it gets its jobs. "
@@ -19,7 +20,8 @@ def run(folder: Path, threads: int) -> None:
     database.open_migrated(folder)
     from django.urls import get_resolver
 
-    from agentconsole import celery, joining
+    from agentconsole import celery, health, joining
+    from agentconsole.monitoring.worker import serve_probes
     from core import live
     from core.processes import register
     from platforms import runner
@@ -33,9 +35,13 @@ def run(folder: Path, threads: int) -> None:
     celery.start_threads(threads=threads)
     runner.start()
     gc.freeze()
-    print("An agentconsole worker is running.", flush=True)
+    lines = ["An agentconsole worker is running."]
+    if probe_port is not None:
+        lines.append(f"Its probes are on port {serve_probes(host, probe_port)}.")
+    banner.say(*lines)
     stopping.wait()
+    health.stopping = True
     register.leave()
     live.drain()
-    print("Stopped.", flush=True)
+    banner.say("Stopped.")
     os._exit(0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
+from core.files.storage import Outage
 from core.lanes import Setback
 from core.markdown import escaped
 from orgs import hints
@@ -169,7 +170,11 @@ class Post:
 
     def upload(self, file: File) -> None:
         name = file.name.rpartition("/")[2]
-        with file.content.open("rb") as content:
+        try:
+            content = file.content.open("rb")
+        except Outage as outage:
+            raise Setback(str(outage), retry=True, wait=30) from None
+        with content:
             try:
                 self.adapter.upload(self.target(), name, content.read())
             except (RateLimited, Unreachable):

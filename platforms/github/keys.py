@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import lru_cache
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as forms
@@ -12,6 +13,7 @@ from platforms.contract import PlatformError
 ADVICE = "Paste the whole .pem file that GitHub made under Private keys, not its fingerprint."
 
 
+@lru_cache(16)  # Checking a key takes a tenth of a second.
 def tidied(pasted: str) -> str:
     """Its line breaks may be lost or written as `\\n`, and a secret store may have encoded it."""
     try:
