@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_POST
 from agentconsole import shell
 from agents import starter
 from agents.mcp.models import McpServer
-from agents.models import SCRIPT_RUNTIME, Agent, Machine, Repository
+from agents.models import SCRIPT_RUNTIME, Agent, Machine, Pool, Repository
 from agents.skills.models import Library
 from computers.models import Computer
 from core.pages import page
@@ -38,6 +38,7 @@ COMMANDS = (
     ("New knowledge page", "knowledge-new-page"),
     ("Add repository", "new-repository"),
     ("Add to memory", "new-memory"),
+    ("New pool", "new-pool"),
     ("New schedule", "new-schedule"),
     ("New webhook", "new-webhook"),
     ("Add plan", "new-plan"),
@@ -99,6 +100,7 @@ def palette(request: HttpRequest, member: Member) -> HttpResponse:
         named: tuple[tuple[Any, str, str], ...] = (
             (Agent, "agent", "bot"),
             (Machine, "machine", "server"),
+            (Pool, "pool", "boxes"),
             (Computer, "computer", "monitor"),
             (McpServer, "mcp-server", "plug-zap"),
             (Library, "library", "book-open"),

@@ -59,6 +59,7 @@ LINKS = (
     Link("Judgements", "judgements", "scale", "j", paths=("new-judgement",)),
     Link("Gates", "gates", "split", "v", paths=("new-gate",)),
     Link("Machines", "machines", "server", "m", "Infrastructure", paths=("new-machine",)),
+    Link("Pools", "pools", "boxes", "2", paths=("new-pool",)),
     Link("Computers", "computers", "monitor", "d", paths=("new-computer",)),
     Link("Repositories", "repositories", "git-branch", "r", paths=("new-repository",)),
     Link("Connections", "connections", "plug", "n", for_admins=True, paths=("new-connection",)),

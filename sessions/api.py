@@ -80,7 +80,7 @@ class SessionOut(Started):
     room: str | None
     thread: int | None
     called_by: str | None = Field(description="The session whose `call_agent` started this one.")
-    machine: str
+    machine: str | None = Field(description="Null while it waits for one of its agent's pool.")
     branch: str
     is_untrusted: bool = Field(description="It works on an outsider's code, without secrets.")
     is_read_only: bool = Field(description="It only looks, as a responsibility's check does.")
@@ -144,7 +144,7 @@ def described(member: Member) -> QuerySet[Any]:
 
 
 def show_session(session: Any) -> SessionOut:
-    names = {"agent": session.agent.name, "machine": session.machine.name}
+    names = {"agent": session.agent.name, "machine": session.machine and session.machine.name}
     conversation = session.conversation
     given = names | {"title": conversation.title, "called_by": session.caller}
     given["room"] = conversation.place.name or None
