@@ -9,8 +9,9 @@ from django.db import OperationalError, transaction
 from django.utils import timezone
 from pydantic import ValidationError
 
-from agents import machines
+from agents import draining, machines
 from agents.models import Machine
+from agents.upgrades import protocols, steps
 from core import live, threads
 from core.ids import new_id
 from core.sockets import Socket
@@ -97,12 +98,14 @@ class MachineLink(Socket):
                 pass_on(machine, frame)
 
     async def greet(self, machine: Machine, hello: wire.Hello) -> None:
-        if hello.protocol != wire.PROTOCOL:
-            await self.turn_away(wire.CLOSE_BAD_PROTOCOL)
+        if (protocol := protocols.agreed(hello)) is None:
+            await self.refuse(await threads.sockets.run(protocols.turn_away, machine, hello))
+            await self.close(wire.CLOSE_BAD_PROTOCOL)
             return
         self.connection = new_id()
         self.stored = await threads.sockets.run(admit, machine, self.connection, hello)
-        await self.send(wire.Welcome(machine=machine.name, stored=self.stored).model_dump_json())
+        welcome = wire.Welcome(machine=machine.name, stored=self.stored, protocol=protocol)
+        await self.send(welcome.model_dump_json())
         await self.sync(machine)
         await self.listen(machines.topic(machine.pk), self.hear)
         await self.sync(machine)  # For whatever was announced before we listened.
@@ -163,7 +166,6 @@ class MachineLink(Socket):
 REASONS = {
     wire.CLOSE_BAD_TOKEN: "This token is unknown or revoked.",
     wire.CLOSE_DUPLICATE: "Another daemon has connected with this token. Give each its own.",
-    wire.CLOSE_BAD_PROTOCOL: f"This server speaks protocol {wire.PROTOCOL}. Install its version.",
 }
 
 
@@ -231,6 +233,8 @@ def configured(machine_id: str) -> tuple[Machine, str]:
     machine = current(machine_id)
     limits = wire.Limits.model_validate(machine.org, from_attributes=True)
     configuration = wire.Configure(limits=limits, secrets=secrets.unseal(machine.sealed_secrets))
+    if draining.UPGRADE in machine.drained_for:
+        configuration.upgrade = steps.order_for(machine, turns.is_idle)
     for add in seams.configurers.values():
         add(machine, configuration)
     return machine, configuration.model_dump_json()
