@@ -4,6 +4,7 @@ from agentconsole import agent_access, agent_pages, pages
 from agentconsole.api import api
 from agents.mcp.urls import outside_the_console
 from agents.skills import hooks
+from agents.upgrades.urls import for_daemons
 from computers.daemon_views import report
 from daemon import wire
 from daemon.wire import desktops, skills, tokens
@@ -30,6 +31,7 @@ console: list[URLPattern | URLResolver] = [
     path("", include("agents.urls")),
     path("", include("agents.mcp.urls")),
     path("", include("agents.skills.urls")),
+    path("", include("agents.upgrades.urls")),
     path("", include("sessions.urls")),
     path("", include("sessions.skills.urls")),
     path("", include("knowledge.library.urls")),
@@ -62,6 +64,7 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("o/<str:org>/", include(console)),
     path("", include(for_guests)),
+    path("", include(for_daemons)),
     path("", include(outside_the_console)),
     path("", include(for_senders)),
     path("", include(for_meeting_services)),
