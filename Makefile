@@ -3,9 +3,11 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+WITHOUT_DATABASE := daemon skills/engine triggers/engine
 NODE := $(CURDIR)/.tools/node/bin
 
-.PHONY: run install test check bench tools
+.PHONY: run install test test-scaled check bench tools
 
 # For example: make run ARGS="--port 9000"
 run: install
@@ -15,7 +17,11 @@ install: .venv/installed
 	@$(BIN)/python -I computers/novnc.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The same on PostgreSQL and Redis, but for the tests of what has no database.
+test-scaled: .venv/installed-dev
+	AGENTCONSOLE_TEST_SIZE=scaled $(PYTEST) $(addprefix --ignore tests/,$(WITHOUT_DATABASE)) $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check
