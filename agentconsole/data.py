@@ -66,30 +66,31 @@ def keys(folder: Path) -> list[str]:
     if given := given_keys():
         return given
     file = folder / KEY_FILE
+    if stored := read_keys(file):
+        return stored
+    raise StartError(
+        f"{file} {'holds no key' if file.exists() else 'is missing'}. The stored secrets are "
+        f"encrypted with it: restore it from your backup, or set {KEY_VARIABLE}."
+    )
+
+
+def read_keys(file: Path) -> list[str]:
     try:
-        stored = [line.strip() for line in file.read_text().splitlines() if line.strip()]
-    except FileNotFoundError:
-        raise StartError(
-            f"{file} is missing. The stored secrets are encrypted with it: "
-            f"restore it from your backup, or set {KEY_VARIABLE}."
-        ) from None
+        return [line.strip() for line in file.read_text().splitlines() if line.strip()]
+    except (FileNotFoundError, UnicodeDecodeError):
+        return []
     except OSError as error:
         raise StartError(f"Cannot read {file}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        stored = []
-    if not stored:
-        raise StartError(f"{file} holds no key: restore it from your backup.")
-    return stored
 
 
 def write_keys(folder: Path, values: list[str]) -> None:
     write_private(folder / KEY_FILE, "\n".join(values))
-    flush_folder(folder)
+    flush(folder)
 
 
-def flush_folder(folder: Path) -> None:
-    """A rename survives a power cut only once its folder is on disk."""
-    handle = os.open(folder, os.O_RDONLY)
+def flush(path: Path) -> None:
+    """A file or a folder. A rename survives a power cut only once its folder is on disk."""
+    handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)
     finally:

@@ -32,7 +32,8 @@ def new_link(org: Organisation, member: Member | None, issuer: Member | None = N
         digest=secrets.digest(token),
         expires_at=timezone.now() + LINK_LIFETIME,
     )
-    return settings.PUBLIC_URL + reverse("link", args=[token])
+    # Looking among all routes would import every view, which doubles the time of `add-user`.
+    return settings.PUBLIC_URL + reverse("link", "orgs.entrance_urls", [token])
 
 
 def needs_first_owner(org: Organisation) -> bool:

@@ -135,6 +135,9 @@ class Settings(Body):
     idle_worktree_seconds: int = 0
     max_hops: int = 0
     max_automatic_turns: int = 0
+    transcript_days: int = 0
+    file_days: int = 0
+    screenshot_days: int = 0
 
 
 def show_settings(org: Organisation) -> Settings:

@@ -10,6 +10,8 @@ from django.utils import timezone
 
 from orgs import secrets
 
+MAX_RETENTION_DAYS = 36_500
+
 check_name = RegexValidator(
     r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z",
     "Use letters, digits, dots, dashes and underscores, and start with a letter or digit.",
@@ -47,6 +49,7 @@ class User(AbstractBaseUser, PermissionsMixin):
 
 class Organisation(models.Model):
     DEFAULT = "default"
+    RETENTION = ("transcript_days", "file_days", "screenshot_days")
 
     slug = models.CharField(max_length=64, unique=True, validators=[check_name])
     name = models.CharField(max_length=80)
@@ -62,6 +65,10 @@ class Organisation(models.Model):
     # Where a chain of agents that wake each other is stopped.
     max_hops = models.IntegerField(default=20, validators=between(1, 1000))
     max_automatic_turns = models.IntegerField(default=8, validators=between(1, 1000))
+    # Retention. 0 keeps them, and leaves screenshots to their computer's own setting.
+    transcript_days = models.IntegerField(default=0, validators=between(0, MAX_RETENTION_DAYS))
+    file_days = models.IntegerField(default=0, validators=between(0, MAX_RETENTION_DAYS))
+    screenshot_days = models.IntegerField(default=0, validators=between(0, 365))
 
     def url(self, name: str, *args: object) -> str:
         return reverse(name, args=[self.slug, *args])
@@ -296,3 +303,10 @@ def describe_change(change: Any) -> str:
         return ", ".join(f"{name} {value}" for name, value in change.items())
     before, after = describe_change(change["from"]), describe_change(change["to"])
     return after if change["from"] in (None, "", [], {}) else f"{before} → {after or 'nothing'}"
+
+
+class KeyInUse(models.Model):
+    """A key that may have sealed something. A process that lacks one of these does not start."""
+
+    fingerprint = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)

@@ -14,7 +14,7 @@ from django.conf import settings
 from daemon.wire import MASK
 
 
-def keys() -> tuple[str, ...]:
+def all_keys() -> tuple[str, ...]:
     """The first is in use. The others are accepted while the key is being changed."""
     return (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
 
@@ -26,7 +26,7 @@ def cipher_of(*keys: str) -> MultiFernet:
 
 
 def cipher() -> MultiFernet:
-    return cipher_of(*keys())
+    return cipher_of(*all_keys())
 
 
 def seal(values: dict[str, str]) -> str:

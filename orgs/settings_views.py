@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
 from core.pages import Form, done, form_view, page
-from orgs import domains, members, providers
+from orgs import audit, domains, members, providers
 from orgs.access import check_admin, member_view, reload_at
 from orgs.models import Member, Role
 
@@ -62,6 +62,39 @@ class SettingsForm(Form):
     )
 
 
+class DaysField(forms.IntegerField):
+    """Empty on the page for what is stored as 0."""
+
+    def __init__(self, label: str, otherwise: str, help_text: str) -> None:
+        widget = forms.NumberInput({"placeholder": otherwise})
+        super().__init__(label=label, help_text=help_text, required=False, widget=widget)
+
+    def clean(self, value: Any) -> int:
+        return int(super().clean(value) or 0)
+
+    def prepare_value(self, value: Any) -> Any:
+        return value or None
+
+
+class RetentionForm(Form):
+    transcript_days = DaysField(
+        "Remove transcripts after (days without activity)",
+        "Never",
+        "With their threads' messages, files, results, approvals and search entries, and the "
+        "session's folder on its machine, even if it holds work that was never pushed.",
+    )
+    file_days = DaysField(
+        "Remove files after (days)",
+        "Never",
+        "Attachments, agents' outputs and the whole of long tool calls. Their names stay.",
+    )
+    screenshot_days = DaysField(
+        "Remove screenshots after at most (days)",
+        "As each computer says",
+        "A computer's own setting holds where it is shorter.",
+    )
+
+
 class DomainForm(Form):
     name = forms.CharField(label="Domain", widget=forms.TextInput({"placeholder": "example.com"}))
     role = forms.ChoiceField(
@@ -90,6 +123,19 @@ def edit_settings(request: HttpRequest, member: Member) -> HttpResponse:
     return form.submit(save) or page(
         request, "orgs/settings.html", form=form, mail_server=settings.EMAIL_HOST
     )
+
+
+@member_view
+@form_view
+def retention(request: HttpRequest, member: Member) -> HttpResponse:
+    def save(values: dict[str, Any]) -> HttpResponse:
+        members.update_org(member, values)
+        return done(request, "Saved.", request.path)
+
+    check_admin(member, "change the settings")
+    form = RetentionForm(request, editing=vars(member.org))
+    sweeps = audit.access_entries(member).filter(action="retention.swept").order_by("-pk")
+    return form.submit(save) or page(request, "orgs/retention.html", form=form, sweeps=sweeps[:5])
 
 
 @member_view

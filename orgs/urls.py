@@ -23,6 +23,7 @@ urlpatterns = [
     path("groups/<name>", group_views.group_detail, name="group"),
     path("groups/<name>/remove", group_views.remove_group, name="group-remove"),
     path("settings", settings_views.edit_settings, name="settings"),
+    path("settings/retention", settings_views.retention, name="retention"),
     path("settings/sign-in", settings_views.sign_in_settings, name="sign-in-settings"),
     path("settings/domains/<name>/remove", settings_views.remove_domain, name="domain-remove"),
     path("new-organisation", settings_views.create_org, name="new-organisation"),

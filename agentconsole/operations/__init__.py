@@ -1,0 +1,1 @@
+"""Keeping an installation for years: backups, its key, retention and the doctor."""
