@@ -2,6 +2,7 @@
 
 settings:
   max_hops: 5
+  transcript_days: 365
 
 platforms:
   discord:
