@@ -54,16 +54,18 @@ def token(request: HttpRequest) -> HttpResponse:
 @csrf_exempt
 @require_POST
 def enrol(request: HttpRequest) -> HttpResponse:
+    given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if not given.startswith(f"{pool_wire.TOKEN_PREFIX}_"):
+        raise Forbidden("This is not a pool's token.")
     try:
         wish = pool_wire.Enrol.model_validate_json(request.body)
     except ValidationError:
         raise Invalid("This is no request to enrol.") from None
     answer = pool_wire.Enrolled()
     try:
-        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
         answer.is_changed = pool_tokens.enrol(given, wish)
     except Refusal as refusal:
-        answer.problem = str(refusal)
+        answer.problem = str(refusal)  # The daemon shows it, and reads no error's body.
     return JsonResponse(answer.model_dump())
 
 

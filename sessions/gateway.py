@@ -20,7 +20,7 @@ from django.views.decorators.http import require_POST
 from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 
 from core import rows
-from core.errors import Conflict, Forbidden, Invalid, Refusal
+from core.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
 from core.http import LongPoll, answer_again_later
 from daemon import wire
 from orgs import secrets
@@ -255,7 +255,10 @@ def relay(session: Session, name: str, arguments: Any) -> dict[str, Any] | Call:
 def answer(text: str, *, failed: bool = False, image: File | None = None) -> dict[str, Any]:
     content = [{"type": "text", "text": text}]
     if image:
-        with image.content.open("rb") as file:
-            data = base64.b64encode(file.read()).decode()
+        try:
+            with image.content.open("rb") as file:
+                data = base64.b64encode(file.read()).decode()
+        except Unavailable as outage:  # The outcome is told only once, so it goes without.
+            return answer(f"{text} The picture cannot be shown. {outage}", failed=failed)
         content.append({"type": "image", "data": data, "mimeType": image.media_type})
     return {"content": content, "isError": failed}

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agentconsole import database_url
 from agentconsole.ask import CONTROL_CHARACTERS, Console
 from agentconsole.config import reading
 from agentconsole.config.outcome import Outcome
-from agentconsole.data import DATABASE_FILE, StartError
+from agentconsole.data import StartError
 from core.errors import Refusal
 
 DEFAULT_ORG = "default"
@@ -48,11 +49,11 @@ def opened(folder: Path) -> Iterator[None]:
         cause = f"--org: {refusal}" if refusal.field == "slug" else str(refusal)
         raise StartError(CONTROL_CHARACTERS.sub("", cause)) from None
     except OperationalError as error:
-        raise StartError(f"Cannot use {folder / DATABASE_FILE}: {error}.") from None
+        raise StartError(f"Cannot use {database_url.label(folder)}: {error}.") from None
 
 
 def export(folder: Path, slug: str) -> str:
-    if not (folder / DATABASE_FILE).exists():
+    if database_url.is_unused(folder):
         raise StartError(f"There is no database in {folder}. Name the data folder with --data.")
     with opened(folder):
         from agentconsole.config import exporting, operator
@@ -94,7 +95,7 @@ def read(file: str) -> dict[str, Any]:
 
 def apply(folder: Path, slug: str, options: dict[str, Any]) -> Outcome:
     with tempfile.TemporaryDirectory() as spare:
-        if not (folder / DATABASE_FILE).exists():
+        if database_url.is_unused(folder):
             print(f"No server has run on {folder} yet, so it starts out empty.", file=sys.stderr)
             folder = Path(spare) if options["dry_run"] else folder
         with opened(folder):
