@@ -11,6 +11,7 @@ import typer
 
 from agentconsole import judge_cli, memory_cli, service_cli, skills_cli
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
+from agentconsole.moving import cli as moving_cli
 from core.terminal import ClientError
 from plans.terminal import cli as plan_cli
 
@@ -25,6 +26,7 @@ app.add_typer(memory_cli.app, name="memory")
 app.add_typer(plan_cli.app, name="plan")
 app.add_typer(service_cli.app, name="service")
 app.command()(judge_cli.judge)
+app.command()(moving_cli.move_to_postgres)
 
 Data = Annotated[
     Path | None,

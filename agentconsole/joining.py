@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agentconsole.data import StartError
 from agents import machines
+from agents.mcp import upstream
 from agents.models import Machine
 from core import lanes
 from core.processes import register
@@ -32,6 +33,7 @@ def join(role: str, *, runs_jobs: bool, predecessor: str = "") -> str:
         register.bury([predecessor])
         if connection.vendor == "sqlite" and role == Role.SERVER:
             register.bury(list(Process.objects.filter(role=role).values_list("pk", flat=True)))
+    register.chores.append(upstream.end_idle)  # The sweep reaches only the process that runs it.
     deadline = time.monotonic() + register.LIFE_SECONDS + 1  # It may only just have died.
     while True:
         with transaction.atomic():

@@ -1,18 +1,24 @@
 """A live screen: one socket from the browser, joined to one that the daemon dials for it.
 
-Binary frames are VNC, and bypass the channel layer. Text frames to the browser are JSON.
+Binary frames are VNC, and bypass the channel layer unless the two sockets have reached different
+servers. Text frames to the browser are JSON.
 """
 
 import asyncio
 import json
 import secrets
 from contextlib import suppress
+from typing import Any
 from urllib.parse import parse_qs
 
+from django.conf import settings
+
 from agents import machines
-from computers import audiences, state, upkeep, viewer_input
+from computers import audiences, bridge, state, upkeep, viewer_input
 from computers.models import Computer
 from core import live, threads
+from core.ids import new_id
+from core.processes import leases
 from core.sockets import Socket
 from daemon import wire
 from daemon.wire import desktops
@@ -27,13 +33,19 @@ GRACE_SECONDS = 8
 MARK_BYTES = desktops.WINDOW_BYTES // 4
 MAX_INPUT_BYTES = 256 * 1024  # From one check to the next.
 MAX_WATCHERS = 25
+# How long a tunnel waits to hear that its watcher is on another server.
+OFFER_SECONDS = 3
 
-watchers: dict[str, set["Watcher"]] = {}  # By computer.
-tickets: dict[str, "Watcher"] = {}
+tickets: dict[str, "Watcher"] = {}  # Of this server's watchers.
+
+
+def watchers(computer_id: str) -> list[str]:
+    """The address of each, on any server. Each has a lease."""
+    return [key.partition(" ")[2] for key in leases.keys(f"watcher {computer_id}")]
 
 
 def watching(computer_id: str) -> list[str]:
-    return sorted({watcher.email for watcher in tuple(watchers.get(computer_id, ()))})
+    return sorted(set(watchers(computer_id)))
 
 
 class Watcher(MemberSocket):
@@ -41,7 +53,9 @@ class Watcher(MemberSocket):
         super().__init__()
         self.computer: Computer | None = None
         self.email, self.ticket = "", secrets.token_urlsafe(24)
-        self.tunnel: Tunnel | None = None
+        self.tunnel: Tunnel | bridge.End | None = None
+        self.lease = ""
+        self.carrier: asyncio.Task[None] | None = None
         self.filter = viewer_input.Filter()
         self.has_control = self.is_over = False
         # Nothing passes either way between a hint and the check that it calls for.
@@ -49,6 +63,12 @@ class Watcher(MemberSocket):
         self.sent = self.taken = self.marked = self.heard = 0
         self.marks: dict[str, int] = {}
         self.keeper: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            leases.end(self.lease)
 
     @property
     def tab(self) -> str:
@@ -72,6 +92,15 @@ class Watcher(MemberSocket):
             self.note_tab(computer, 0)
         return computer, is_ours and audiences.may_take_over(member, computer)
 
+    def take_a_seat(self) -> Computer | int:
+        if isinstance(found := self.look_up(), int):
+            return found
+        if len(watchers(found[0].pk)) >= MAX_WATCHERS:
+            return CLOSE_CROWDED
+        self.lease = f"watcher {found[0].pk} {new_id()} {self.email}"
+        leases.begin(self.lease)
+        return found[0]
+
     def note_tab(self, computer: Computer, unheard: int) -> None:
         ours = Computer.objects.filter(pk=computer.pk, person=self.member, tab=self.tab)
         ours.update(tab_unheard=unheard)
@@ -80,14 +109,14 @@ class Watcher(MemberSocket):
         if not self.is_same_origin():
             await self.close()
             return
-        found = await threads.sockets.run(self.look_up)
+        computer = await threads.sockets.run(self.take_a_seat)
         await self.accept()
-        if isinstance(found, int) or len(watchers.get(found[0].pk, ())) >= MAX_WATCHERS:
-            await self.end(found if isinstance(found, int) else CLOSE_CROWDED)
+        if isinstance(computer, int):
+            await self.end(computer)
             return
-        self.computer = computer = found[0]
-        watchers.setdefault(computer.pk, set()).add(self)
+        self.computer = computer
         tickets[self.ticket] = self
+        await self.listen(bridge.offers(self.ticket), self.hear_offer)
         await self.listen(state.topic(computer.pk), self.check_now)
         await self.listen(hints.user_topic(self.member.user_id), self.check_now)
         await self.listen(hints.org_topic(computer.org_id), self.hear_change)
@@ -110,13 +139,38 @@ class Watcher(MemberSocket):
         self.is_over = True
         self.checked.set()
         tickets.pop(self.ticket, None)
-        if self.computer:
-            watchers[self.computer.pk].discard(self)
-            live.publish(hints.org_topic(self.computer.org_id), {"changed": "computer"})
+        leases.end(self.lease)
         await self.pass_on(self.filter.let_go())
         if self.tunnel:
             await self.tunnel.close()
         await self.close(code)
+        if self.computer:
+            await threads.sockets.run(leases.give_up, self.lease)
+            live.publish(hints.org_topic(self.computer.org_id), {"changed": "computer"})
+
+    async def join(self, machine_id: str, tunnel: "Tunnel | bridge.End") -> bool:
+        """A ticket works once, and only for the computer's machine."""
+        if not (self.computer and self.computer.machine_id == machine_id):
+            return False
+        if tickets.pop(self.ticket, None) is None:
+            return False
+        self.tunnel = tunnel
+        await self.send(bytes_data=viewer_input.GREETING)
+        return True
+
+    async def hear_offer(self, hint: live.Hint) -> None:
+        end = bridge.End(hint["bridge"], bridge.WATCHER)
+        if await self.join(hint["machine"], end):
+            self.carrier = asyncio.create_task(self.carry_picture(end))
+        else:
+            await end.close()
+
+    async def carry_picture(self, end: bridge.End) -> None:
+        try:
+            await end.open()
+            await end.carry(lambda _, data: self.show(data or b""))
+        finally:
+            await self.end(CLOSE_AGAIN)
 
     async def check_now(self, hint: live.Hint) -> None:
         if not self.is_over:
@@ -192,6 +246,7 @@ class Watcher(MemberSocket):
 
 class Tunnel(Socket):
     watcher: Watcher | None = None
+    far: bridge.End | None = None
 
     async def connect(self) -> None:
         token = self.header("authorization").removeprefix("Bearer ")
@@ -199,18 +254,36 @@ class Tunnel(Socket):
         ticket = self.scope["url_route"]["kwargs"]["ticket"]
         await self.accept()
         watcher = tickets.get(ticket)
-        if not (machine and watcher and watcher.computer) or (
-            watcher.computer.machine_id != machine.pk
-        ):
-            await self.close(CLOSE_REFUSED if machine else wire.CLOSE_BAD_TOKEN)
-            return
-        self.watcher, watcher.tunnel = tickets.pop(ticket), self
-        await watcher.send(bytes_data=viewer_input.GREETING)
+        if machine is None:
+            await self.close(wire.CLOSE_BAD_TOKEN)
+        elif watcher and await watcher.join(machine.pk, self):
+            self.watcher = watcher
+        elif watcher or not (settings.REDIS_URL and await self.offer(machine.pk, ticket)):
+            await self.close(CLOSE_REFUSED)
+
+    async def offer(self, machine_id: str, ticket: str) -> bool:
+        """Whether another server has the ticket's watcher. Its first pulse says so."""
+        end = bridge.End(bridge_id := new_id(), bridge.TUNNEL)
+        await end.open()
+        live.publish(bridge.offers(ticket), {"machine": machine_id, "bridge": bridge_id})
+        if await end.next(OFFER_SECONDS) is None:
+            await end.close()
+            return False
+        self.far, self.carrier = end, asyncio.create_task(self.carry_input(end))
+        return True
+
+    async def carry_input(self, end: bridge.End) -> None:
+        await end.carry(self.send)
+        await self.close()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self.watcher and bytes_data:
             await self.watcher.show(bytes_data)
+        elif self.far and bytes_data:
+            await self.far.send(bytes_data=bytes_data)
 
     async def disconnect(self, code: int) -> None:
         if self.watcher:
             await self.watcher.end(CLOSE_AGAIN)
+        elif self.far:
+            await self.far.close()

@@ -6,7 +6,7 @@ Ids are the platform's own, as text. Times are seconds since the epoch.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Event as Flag
@@ -122,6 +122,8 @@ class Settings:
     hook_secret: str = field(repr=False)  # For a platform that lets us choose one.
     webhook_url: str = ""  # Empty when events come through `listen`.
     bot: Bot | None = None  # None until `identify` has answered once.
+    # Passes a note to `Adapter.hear` in all other processes, each of which has its own adapter.
+    share: Callable[[dict[str, Any]], None] = field(default=lambda note: None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -334,6 +336,9 @@ class Posted:
 class Adapter(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    def hear(self, note: dict[str, Any]) -> None:  # noqa: B027
+        """What another process has shared. An adapter that remembers nothing needs none."""
 
     @abstractmethod
     def identify(self) -> Bot:

@@ -214,4 +214,4 @@ def link(org: Organisation, conversation: Conversation) -> str:
     if chat is None:
         return ""
     target = Target(chat.remote_id, conversation.thread_key, conversation.reply_to)
-    return adapters.of(chat.connection).link(target)
+    return adapters.link(chat.connection, target)

@@ -186,7 +186,7 @@ def tell_of_delay(message: Message) -> None:
     woken = [decision["session"] for decision in message.routing if decision["woken"]]
     for session in Session.objects.filter(pk__in=woken, state=Session.State.QUEUED):
         agent, turn = session.agent, session.turns.latest("number")
-        if (agent.paused or agent.evicted or not agent.machine.online) and len(turn.inbox) == 1:
+        if (agent.paused or agent.evicted or not session.host.online) and len(turn.inbox) == 1:
             text, detail = f"{agent.name} will answer once it can.", turns.why_queued(session)
             posts.enqueue(session.conversation, Message.Kind.NOTICE, text, detail=detail)
 

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from platforms import drafts, inbox, membership
-from platforms.models import Inbound, RemoteMessage
+from platforms.models import Inbound, Note, RemoteMessage
 from sessions import conversations
 from sessions.models import Conversation, Outgoing, Session
 
@@ -37,6 +37,7 @@ def tidy() -> None:
     now = timezone.now()
     Inbound.objects.filter(state=Inbound.State.DONE, created_at__lt=now - EVENTS_KEPT).delete()
     Outgoing.objects.filter(state=Outgoing.State.DONE, created_at__lt=now - TALK_KEPT).delete()
+    Note.objects.filter(created_at__lt=now - EVENTS_KEPT).delete()
     for queue in (Inbound, Outgoing):
         queue.objects.filter(state=queue.State.FAILED, created_at__lt=now - FAILURES_KEPT).delete()
     # People's talk among themselves was kept only in case that they called an agent to it.

@@ -172,6 +172,23 @@ class SignIn(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
+class RemoteSession(models.Model):
+    """What a server knows an agent's session by, when several processes may call it for that."""
+
+    server = models.ForeignKey(McpServer, models.CASCADE, related_name="+")
+    session = models.CharField(max_length=32)
+    # Of the address and headers with which it was begun.
+    fingerprint = models.CharField(max_length=64)
+    remote_id = models.TextField(blank=True)
+    version = models.TextField()
+    used_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["server", "session"], name="one_remote_session")
+        ]
+
+
 class McpServerUserGrant(UserObjectPermissionBase):
     content_object = models.ForeignKey(McpServer, models.CASCADE)
 

@@ -4,6 +4,7 @@ import http.client
 import io
 import itertools
 import json
+import random
 import threading
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.mcp import credentials, tokens
+from agents.mcp import credentials, shared_sessions, tokens
 from agents.mcp.credentials import Mask
 from agents.mcp.models import OFFERS_OAUTH, McpServer
 from core import outbound
@@ -25,7 +26,8 @@ MAX_RESUMPTIONS = 1000
 ACCEPTED = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 NOT_STREAMABLE = "Check the address. It must be streamable HTTP, not the older SSE transport."
 
-_numbers = itertools.count(1)
+# Processes that share a session must not use the same numbers in it.
+_numbers = itertools.count(random.randrange(1, 2**30))
 
 
 class Rejected(Conflict):
@@ -195,6 +197,7 @@ def session_for(server: McpServer, session_id: str) -> Session:
 
 
 def take(server_id: str, session_id: str | None) -> list[Session]:
+    shared_sessions.forget(server_id, session_id)
     with _keeping:
         keys = [key for key in _sessions if key[0] == server_id and session_id in (None, key[1])]
         return [_sessions.pop(key) for key in keys]
@@ -203,7 +206,8 @@ def take(server_id: str, session_id: str | None) -> list[Session]:
 def take_idle() -> list[Session]:
     with _keeping:
         keys = [key for key, s in _sessions.items() if time.monotonic() - s.used > IDLE_SECONDS]
-        return [_sessions.pop(key) for key in keys]
+        idle = {key: _sessions.pop(key) for key in keys}
+    return [session for key, session in idle.items() if shared_sessions.may_end(*key, IDLE_SECONDS)]
 
 
 def request(
@@ -215,7 +219,7 @@ def request(
         token = session.token = tokens.access_token(server, mask, stale) if server.oauth else ""
         is_sent, known_as = False, ""
         try:
-            session.begin()
+            shared_sessions.begin(server.pk, session_id, session, seconds)
             is_sent, known_as = True, session.id
             return session.exchange(method, params, seconds)
         except Rejected as rejection:
@@ -228,6 +232,7 @@ def request(
             elif is_forgotten and known_as and may_begin_again:
                 may_begin_again = False
                 session.expire(known_as)
+                shared_sessions.forget(server.pk, session_id, known_as)
             else:
                 advice = advice_for(server, rejection, is_sent and method == "tools/call")
                 raise Conflict(f"{rejection} {advice}".strip()) from None

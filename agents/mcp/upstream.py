@@ -174,6 +174,10 @@ def end(sessions: list[over_http.Session]) -> None:
             in_background(session.end)
 
 
+def end_idle() -> None:
+    end(over_http.take_idle())
+
+
 def over_stdio(
     server: McpServer, session: str, mask: Mask, method: str, params: dict[str, Any], seconds: float
 ) -> dict[str, Any]:

@@ -62,11 +62,11 @@ def holds(name: str) -> bool:
 
 def give_up(name: str) -> None:
     """At once. If the database is away, the next heartbeat does it."""
+    in_hand.discard(name)
     if me.id:
         with suppress(Error):
             Lease.objects.filter(name=name, process=me.id).delete()
     duties.discard(name)
-    in_hand.discard(name)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
 
 
 def frame(request: HttpRequest, member: Member, chat: Chat) -> dict[str, Any]:
-    link = adapters.of(chat.connection).link(Target(chat.remote_id))
+    link = adapters.link(chat.connection, Target(chat.remote_id))
     return {"chat": chat, "place": chat.place, "link": link} | list_pane(request, member)
 
 

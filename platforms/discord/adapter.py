@@ -48,11 +48,14 @@ class Discord(Adapter):
 
     @cached_property
     def directory(self) -> Directory:
-        return Directory(self.client, self.settings.bot or self.identify())
+        return Directory(self.client, self.settings.bot or self.identify(), self.settings.share)
 
     @cached_property
     def poster(self) -> Poster:
         return Poster(self.directory)
+
+    def hear(self, note: dict[str, Any]) -> None:
+        self.directory.hear_of_change(note["server"])
 
     def identify(self) -> Bot:
         me, app = self.client.call("GET", "/users/@me"), self.client.api.application_info()["id"]

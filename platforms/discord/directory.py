@@ -7,7 +7,7 @@ so it is a chat of its own.
 import math
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -45,8 +45,8 @@ def person(user: Json) -> Person:
 
 
 class Directory:
-    def __init__(self, client: Client, bot: Bot) -> None:
-        self.client, self.bot = client, bot
+    def __init__(self, client: Client, bot: Bot, share: Callable[[Json], None]) -> None:
+        self.client, self.bot, self.share = client, bot, share
         self.homes: dict[str, Home] = {}
         self.servers: dict[str, Server] = {}
         self.changed_at: dict[str, float] = {}  # A look that began before then is out of date.
@@ -76,6 +76,11 @@ class Directory:
 
     def note_change(self, server: str) -> None:
         self.changed_at[server] = time.monotonic()
+        self.share({"server": server})
+
+    def hear_of_change(self, server: str) -> None:
+        self.changed_at[server] = time.monotonic()
+        self.managed.pop(server, None)
 
     def look_again(self, id: str) -> set[str]:
         """After a change. Returns the server's chats, with those that the bot has just lost."""

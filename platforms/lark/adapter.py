@@ -98,7 +98,7 @@ class Lark(contract.Adapter):
             self.client, target, "interactive", shown, self.name_for(mark, target.chat)
         )
         if card_id:
-            self.streams.open[sent["message_id"]] = Stream(card_id, int(sent["create_time"]), card)
+            self.streams.keep(sent["message_id"], Stream(card_id, int(sent["create_time"]), card))
         return self.posted(target, sent, is_direct=is_direct)
 
     def posted(self, target: Target, message: Json, *, is_direct: bool) -> Posted:

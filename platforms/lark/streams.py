@@ -10,6 +10,7 @@ from platforms.lark.client import Client, Json
 from platforms.lark.errors import NO_SCOPE, Refused
 
 CLOCK_SLACK_MS = 3_600_000
+MAX_OPEN = 1000
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Streams:
         self.client = client
         self.open: dict[str, Stream | None] = {}  # By message. None for one that is only edited.
 
+    def keep(self, message: str, stream: Stream) -> Stream:
+        if len(self.open) >= MAX_OPEN:  # Another process may have ended them.
+            self.open = dict(list(self.open.items())[-MAX_OPEN // 2 :])
+        self.open[message] = stream
+        return stream
+
     def create(self, card: Json) -> str:
         """The id of a card to send. Empty if the app may not stream: its drafts are then edited."""
         try:
@@ -60,8 +67,8 @@ class Streams:
             except Refused:
                 return None
             born = int(history.get(self.client, message)[0]["create_time"])
-            self.open[message] = Stream(found["card_id"], born)
-        return self.open[message]
+            return self.keep(message, Stream(found["card_id"], born))
+        return self.open.get(message)
 
     def update(self, message: str, text: Text) -> bool:
         """False if the message is no streamed card. Text with no buttons ends the stream."""

@@ -62,6 +62,9 @@ class Activities:
         self.settings, self.client = settings, client
         self.begun: dict[str, str] = {}  # By issue, the latest sessions that we began ourselves.
 
+    def note_begun(self, issue: str, session: str) -> None:
+        self.begun = dict([*list(self.begun.items())[-MAX_BEGUN:], (issue, session)])
+
     def own_id(self, mark: str) -> str:
         """Linear refuses an id that it has seen, so nothing with a mark is said twice."""
         digest = hashlib.sha256(f"{self.settings.hook_secret} {mark}".encode()).digest()
@@ -113,8 +116,8 @@ class Activities:
         if session is None:
             made = self.client.ask(BEGIN, id=target.thread)["agentSessionCreateOnIssue"]
             session = made["agentSession"]
-            latest = list(self.begun.items())[-MAX_BEGUN:]
-            self.begun = dict([*latest, (session["issue"]["id"], session["id"])])
+            self.note_begun(session["issue"]["id"], session["id"])
+            self.settings.share({"issue": session["issue"]["id"], "session": session["id"]})
         if session["issue"] is None or reading.chat_of(session) != target.chat:
             self.turn_down(session["id"], MOVED)
             raise Gone(MOVED)

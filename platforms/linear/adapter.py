@@ -48,6 +48,9 @@ class Linear(Adapter):
         self.was_away = False
         self.site = SITE if settings.base_url == TRAITS.base_url else settings.base_url
 
+    def hear(self, note: dict[str, Any]) -> None:
+        self.activities.note_begun(note["issue"], note["session"])
+
     @property
     def bot(self) -> Bot:
         assert self.settings.bot

@@ -6,6 +6,7 @@ from platforms.models.chats import (
     Draft,
     Inbound,
     LinkCode,
+    Note,
     RemoteMessage,
     Unfollowed,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "Inbound",
     "LinkCode",
     "Mute",
+    "Note",
     "RefusedPost",
     "RemoteMessage",
     "Unfollowed",

@@ -109,6 +109,15 @@ class Inbound(Queued):
         constraints = [models.UniqueConstraint(fields=["connection", "key"], name="received_once")]
 
 
+class Note(models.Model):
+    """What a connection's adapter in one process tells those in the others."""
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+    author = models.CharField(max_length=16)
+    content = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+
 class AccountQuerySet(models.QuerySet["Account"]):
     def linked(self) -> "AccountQuerySet":
         return self.filter(member__user__is_active=True)

@@ -42,9 +42,12 @@ class Slack(Adapter):
         super().__init__(settings)
         self.client = Client(settings.base_url, settings.credentials.get("bot_token", ""))
         self.app = Client(settings.base_url, settings.credentials.get("app_token", ""))
-        self.people = People(self.client)
+        self.people = People(self.client, settings.share)
         # For each chat whose catching up was cut short: since when, and the threads read so far.
         self.progress: dict[str, tuple[float, history.Threads]] = {}
+
+    def hear(self, note: dict[str, Any]) -> None:
+        self.people.hear(note["person"], note["is_outsider"])
 
     @cached_property
     def bot(self) -> Bot:

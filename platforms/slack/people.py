@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from threading import Lock
 
@@ -31,8 +31,8 @@ class Census:
 
 
 class People:
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, share: Callable[[Json], None] = lambda note: None) -> None:
+        self.client, self.share = client, share
         self.accounts: OrderedDict[str, Account] = OrderedDict()
         self.census = Census()
         self.lock, self.census_lock = Lock(), Lock()
@@ -54,6 +54,17 @@ class People:
             return self.keep(Account(Person(id, id, id.startswith("B")), is_outsider=True))
 
     def keep(self, account: Account) -> Account:
+        """Other processes must not go on taking a guest for a member."""
+        if account.is_outsider != self.was_outsider(account.person.id):
+            self.share({"person": account.person.id, "is_outsider": account.is_outsider})
+        return self.remember(account)
+
+    def hear(self, id: str, is_outsider: bool) -> None:
+        with self.lock:
+            self.accounts.pop(id, None)
+            (self.census.outsiders.add if is_outsider else self.census.outsiders.discard)(id)
+
+    def remember(self, account: Account) -> Account:
         id = account.person.id
         with self.lock:
             self.accounts[id] = account
@@ -82,7 +93,7 @@ class People:
             while census.done_at is None:
                 answer = self.client.users_list(cursor=census.cursor, limit=999)
                 for user in answer["members"]:
-                    self.keep(account_of(user))
+                    self.remember(account_of(user))
                 census.cursor = next_cursor(answer)
                 census.done_at = None if census.cursor else time.monotonic()
         with self.lock:

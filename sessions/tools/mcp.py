@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from agents.mcp import enabling, over_http, upstream
+from agents.mcp import enabling, upstream
 from agents.mcp.models import Effect, Enablement, McpTool, effect_of
 from core import rows
 from core.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
@@ -212,7 +212,7 @@ def withdraw_revoked() -> None:
 
 def sweep() -> None:
     """Ends the calls that a process which has ended had sent. None is ever sent again."""
-    upstream.end(over_http.take_idle())
+    upstream.end_idle()
     withdraw_revoked()
     sent = Call.objects.filter(state=Call.State.OPEN, is_sent=True)
     for call in sent.exclude(pk__in=leases.keys(UNDER_WAY)):

@@ -15,7 +15,7 @@ def problems(trigger: RepositoryTrigger) -> list[str]:
     if is_open and not trigger.with_secrets and (key := runtimes.own_key(agent, agent.runtime)):
         found.append(
             f"It will fail on outsiders' work, which runs without the agent's {key}. Sign "
-            f"{agent.runtime_title} in on {agent.machine.name}, or give that machine a key."
+            f"{agent.runtime_title} in on {agent.host.name}, or give that machine a key."
         )
     if trigger.poll_problem:
         found.append(f"The last look at {trigger.upstream} failed. {trigger.poll_problem}")

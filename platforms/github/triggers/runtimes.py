@@ -81,15 +81,15 @@ def ruling(trigger: RepositoryTrigger, occasion: Occasion) -> tuple[RuntimeRule,
         values = (pull and occasion.paths) or [] if rule.when == "path" else known[rule.when]
         if any(value and matches(rule.matches, value) for value in values):
             if rule.when == "written_by":
-                return rule, f"{agent.machine.title_of(wrote)} wrote it, going by {source}"
+                return rule, f"{agent.host.title_of(wrote)} wrote it, going by {source}"
             return rule, f"a {rule.when} matches {rule.matches}"
     return None
 
 
 def lack(agent: Agent, runtime: str, *, has_secrets: bool = True) -> str:
-    machine = agent.machine
+    machine = agent.host
     info, title = machine.runtime(runtime), machine.title_of(runtime)
-    if runtime == agent.runtime or not machine.report.runtimes:  # It has yet to report.
+    if runtime == agent.runtime or not machine.runtimes():  # It has yet to report.
         return ""
     if info is None or info.state != "ready":
         return f"{machine.name} lacks {title}"
@@ -100,7 +100,7 @@ def lack(agent: Agent, runtime: str, *, has_secrets: bool = True) -> str:
 
 def own_key(agent: Agent, runtime: str) -> str:
     """The agent's secret without which that runtime has no login, if there is one."""
-    info = agent.machine.runtime(runtime)
+    info = agent.host.runtime(runtime)
     keys = info.key_variables if info and info.login == "signed_out" else []
     return min(set(keys) & set(agent.secret_names), default="")
 
@@ -123,7 +123,7 @@ def choose(trigger: RepositoryTrigger, occasion: Occasion) -> Choice:
     subject = Subject.objects.filter(chat=occasion.chat, number=occasion.issue.number)
     has_secrets = trigger.with_secrets or subject.filter(standing=Subject.Standing.WRITER).exists()
     if lacking := lack(agent, runs_on[0], has_secrets=has_secrets):
-        wanted = f"It should run on {agent.machine.title_of(runs_on[0])}, since {why}."
+        wanted = f"It should run on {agent.host.title_of(runs_on[0])}, since {why}."
         return Choice(None, f"{wanted} But {lacking}, so it runs on {agent.runtime_title}.", say)
-    named = " with ".join(filter(None, [agent.machine.title_of(runs_on[0]), runs_on[1]]))
+    named = " with ".join(filter(None, [agent.host.title_of(runs_on[0]), runs_on[1]]))
     return Choice(runs_on, f"It runs on {named}, since {why}.", say)
