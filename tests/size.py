@@ -1,6 +1,8 @@
 """AGENTCONSOLE_TEST_SIZE=scaled runs the suite on PostgreSQL and Redis."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 SIZE = os.environ.get("AGENTCONSOLE_TEST_SIZE") or "single"
 if SIZE not in ("single", "scaled"):
@@ -15,6 +17,16 @@ def variables():
     from tests.services import postgres, redis
 
     return {"DATABASE_URL": postgres.fresh_database(), "REDIS_URL": redis.shared().url}
+
+
+def query(server, sql):
+    """Behind the back of a `tests.product.Server`, whichever database it has."""
+    if url := server.env.get("DATABASE_URL"):
+        from tests.services import postgres
+
+        return postgres.query(url, sql)
+    with closing(sqlite3.connect(server.data / "db.sqlite3", timeout=20)) as database, database:
+        return database.execute(sql).fetchall()
 
 
 def pytest_configure(config):

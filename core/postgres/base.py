@@ -15,7 +15,7 @@ from core.postgres.pool import Pool
 TEXT = 'text COLLATE "C"'
 # JSON is text because jsonb sorts keys, rewrites numbers and refuses NUL.
 TEXTS = ("CharField", "TextField", "SlugField", "FileField", "FilePathField", "JSONField")
-INTEGERS = ("IntegerField", "SmallIntegerField")
+INTEGERS = ("AutoField", "IntegerField", "SmallIntegerField")
 COUNTS = ("PositiveIntegerField", "PositiveSmallIntegerField")
 
 _pools: dict[str, Pool] = {}

@@ -6,6 +6,7 @@ import subprocess
 import httpx
 import pytest
 
+from tests import size
 from tests.product import PATIENCE, declare_fake_runtime, until
 
 
@@ -45,13 +46,15 @@ def test_a_wrong_command_names_its_cause(shared_server, arguments, variables, ca
     assert_fails(shared_server.run(*arguments, **variables), cause)
 
 
+@pytest.mark.size("single")
 def test_a_database_without_its_key_is_not_given_a_new_one(own_server):
     (own_server.data / "db.sqlite3").touch()
     assert_fails(own_server.run("serve", "--port", 0), "secret.key is missing")
 
 
 def test_keys_and_data_are_readable_by_their_owner_alone(shared_server):
-    for name in ("secret.key", "db.sqlite3", "db.sqlite3-wal", "daemon/enrolment.json"):
+    stored = [] if size.SCALED else ["db.sqlite3", "db.sqlite3-wal"]
+    for name in ("secret.key", "daemon/enrolment.json", *stored):
         assert stat.S_IMODE((shared_server.data / name).stat().st_mode) == 0o600, name
 
 

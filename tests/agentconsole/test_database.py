@@ -3,6 +3,8 @@ import sqlite3
 import subprocess
 import sys
 
+import pytest
+
 from tests.product import environment
 
 PREPARE = "from agentconsole import data, database; folder = data.default_folder(); "
@@ -30,6 +32,7 @@ def describe(folder, script):
     return schema, applied, set(database.execute("SELECT codename FROM auth_permission"))
 
 
+@pytest.mark.size("single")
 def test_a_new_database_is_the_same_as_an_older_one_that_is_migrated(tmp_path):
     older = describe(tmp_path / "older", MIGRATE.format("'agents'") + OPEN)
     assert "passage_deleted" in older[0]

@@ -5,6 +5,8 @@ from core import writers
 from core.sqlite import base
 from orgs.models import Member, Organisation
 
+pytestmark = pytest.mark.size("single")
+
 WRITE = "INSERT INTO notes VALUES (1)"
 
 

@@ -1,14 +1,12 @@
 """The server's side. tests/daemon/test_prechecks.py has the machine's."""
 
-import sqlite3
-from contextlib import closing
 
 import pytest
 
-from agentconsole.data import DATABASE_FILE
 from daemon import wire
 from sessions import outbox
 from sessions.models import Conversation, Session
+from tests import size
 from tests.product import Watched, until
 from tests.team import last_turn, posted
 from tests.triggers.timetable import add_schedule, fake_clock, last_run, states  # noqa: F401
@@ -84,11 +82,7 @@ def test_the_real_server_fires_a_schedule_and_its_daemon_runs_the_precheck(own_s
         values = {"agent": agent, "place": "ops", "prompt": "Report.", "precheck": precheck}
         api.post("schedules", name=name, cron="@yearly", **values)
     # Their time has come, without a wait for the next full minute.
-    with (
-        closing(sqlite3.connect(own_server.data / DATABASE_FILE, timeout=20)) as database,
-        database,
-    ):
-        database.execute("UPDATE schedules_schedule SET next_at = datetime('now')")
+    size.query(own_server, "UPDATE schedules_schedule SET next_at = CURRENT_TIMESTAMP")
 
     def ended(name):
         run = api.get(f"schedules/{name}")["last_run"]
