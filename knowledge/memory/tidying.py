@@ -73,7 +73,7 @@ def obstacle(layer: Layer) -> str:
     seat = Seat.objects.filter(place=layer.place_id, agent=agent).first() if layer.place else None
     if shared and (seat is None or seat.answers == Seat.Answers.NOTHING):
         return f"{agent.name} does not work in {layer.place} now"
-    return places.why_not_here(agent, place, seat) or turns.Load(agent.machine).obstacle(agent)
+    return places.why_not_here(agent, place, seat) or turns.obstacle(agent)
 
 
 def place_for(layer: Layer) -> Place:
