@@ -66,12 +66,18 @@ def open_postgres(folder: Path) -> None:
 
 def bring_up_to_date() -> None:
     """`migrate` builds the models anew for each table, which costs seconds and lasting memory."""
+    from agentconsole.operations import presence, starting
+
+    presence.announce()
     executor = MigrationExecutor(connection)
+    plan = unapplied(executor)
+    starting.before_migrating(executor.loader, is_behind=bool(plan))
     if executor.recorder.Migration._meta.db_table not in connection.introspection.table_names():
-        create_from_models(executor, unapplied(executor))
-    elif unapplied(executor):
+        create_from_models(executor, plan)
+    elif plan:
         call_command(Migrate(), verbosity=0, skip_checks=True)
     emit_post_migrate_signal(0, False, connection.alias)  # This stores the permissions.
+    starting.after_migrating()
 
 
 def unapplied(executor: MigrationExecutor) -> list[Migration]:

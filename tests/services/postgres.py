@@ -96,6 +96,8 @@ class Cluster:
                     "DJANGO_SETTINGS_MODULE": "agentconsole.settings",
                 }
                 subprocess.run([sys.executable, "-P", "-c", MIGRATE], env=env, check=True)
+            # Each copy belongs to the key of the first process that opens it.
+            query(self.url("migrated"), "DELETE FROM orgs_keyinuse")
             self.has_template = True
         return self.empty_database("TEMPLATE migrated")
 
