@@ -1,3 +1,5 @@
+import asyncio
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -6,6 +8,7 @@ from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from core import live
+from core.line import Line
 
 
 class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -16,6 +19,7 @@ class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.topics: dict[str, live.Listener] = {}
+        self.line: Line | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         async def send_unless_closing(message: dict[str, Any]) -> None:
@@ -23,6 +27,7 @@ class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
             with suppress(Disconnected):
                 await send(message)
 
+        self.line = Line.behind(send)
         try:
             await super().__call__(scope, receive, send_unless_closing)
         finally:
@@ -32,6 +37,11 @@ class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would visit its one database thread here, for every frame of every socket.
         await getattr(self, get_handler_name(message))(message)
+
+    async def send_now(self, text: str) -> None:
+        """For a frame that goes to many sockets."""
+        if not (self.line and self.line.write(text)):
+            await self.base_send({"type": "websocket.send", "text": text})
 
     async def listen(self, topic: str, listener: live.Listener) -> None:
         self.topics[topic] = listener
@@ -44,6 +54,34 @@ class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
     def header(self, name: str) -> str:
         value: bytes = dict(self.scope["headers"]).get(name.encode(), b"")
         return value.decode("latin-1")
+
+
+class BusySocket(Socket):
+    """One that can see the frames which came while it was at work, and take them together."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unread: deque[dict[str, Any]] = deque()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        arrived = asyncio.Event()
+
+        async def read_ahead() -> None:
+            while True:
+                self.unread.append(await receive())
+                arrived.set()
+
+        async def next_unread() -> dict[str, Any]:
+            while not self.unread:
+                arrived.clear()
+                await arrived.wait()
+            return self.unread.popleft()
+
+        reader = asyncio.create_task(read_ahead())
+        try:
+            await super().__call__(scope, next_unread, send)
+        finally:
+            reader.cancel()
 
 
 class NoSuchSocket(Socket):

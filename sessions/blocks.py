@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from html import escape
 from typing import Any
 
-from django.db.models import Min
+from django.db.models import OuterRef, Subquery
 from django.template.loader import get_template
 from django.utils.safestring import SafeString
 
 from orgs.models import Organisation
+from sessions import prose
 from sessions.models import Event, Session
 
 STREAMED = ("text", "thought")
@@ -36,18 +38,29 @@ class Drawing:
 
 def draw(session: Session, drawing: Drawing) -> SafeString:
     event = drawing.last or drawing.first
+    # A message that waits for the next turn stays below the answer that is being written.
+    order = event.turn * 10**9 + drawing.start
+    if event.kind == "text":
+        return draw_text(event, order, drawing.text)
     context = {
         "id": event.block,
-        # A message that waits for the next turn stays below the answer that is being written.
-        "order": event.turn * 10**9 + drawing.start,
+        "order": order,
         "event": event,
         "data": event.data,
         "text": drawing.text,
-        "space": drawing.text[len(drawing.text.rstrip()) :],
         "org": org_slug(session.org_id),
         "session": session.pk,
     }
     return SafeString(get_template(f"sessions/blocks/{event.kind}.html").render(context))
+
+
+def draw_text(event: Event, order: int, text: str) -> SafeString:
+    """Without a template, which would cost more than all else that a piece does."""
+    space, late = text[len(text.rstrip()) :], " late" if event.data.get("late") else ""
+    return SafeString(
+        f'<div id="{escape(event.block)}" data-order="{order}" data-space="{space}" '
+        f'class="block prose text{late}">{prose.render(text)}</div>\n'
+    )
 
 
 @cache
@@ -89,15 +102,18 @@ def stored(session: Session) -> Any:
 
 
 def load(session: Session, names: Iterable[str]) -> list[Drawing]:
-    return fold(stored(session).filter(block__in=names))
+    # Asked for an order or a range of `seq`, SQLite would go through the whole transcript.
+    found = session.events.filter(block__in=names).exclude(kind__in=UNDRAWN).order_by()
+    return fold(sorted((e for e in found if e.seq <= session.last_seq), key=lambda e: e.seq))
 
 
 def page(session: Session, before: int | None = None) -> tuple[list[SafeString], int | None]:
     """The last blocks that began before that event, and where the page before them ends."""
-    starts = stored(session).values("block").annotate(start=Min("seq")).order_by("-start")
-    if before:
-        starts = starts.filter(start__lt=before)
-    found = list(starts.values_list("block", "start")[: PAGE_BLOCKS + 1])
+    earlier = Event.objects.filter(session=session, block=OuterRef("block"))
+    first_seq = Subquery(earlier.order_by("seq").values("seq")[:1])
+    end = min(before or 2**31, session.last_seq + 1)
+    starts = session.events.filter(seq__lt=end, seq=first_seq).exclude(kind__in=UNDRAWN)
+    found = list(starts.order_by("-seq").values_list("block", "seq")[: PAGE_BLOCKS + 1])
     drawings = load(session, [name for name, _ in found[:PAGE_BLOCKS]])
     older = found[PAGE_BLOCKS - 1][1] if len(found) > PAGE_BLOCKS else None
     return [draw(session, drawing) for drawing in drawings], older

@@ -11,7 +11,7 @@ from agents.models import Machine
 from core import rows
 from daemon import wire
 from orgs import hints
-from sessions import calls, files, quotas, seams, turns, worktrees
+from sessions import calls, files, quotas, seams, streaming, turns, worktrees
 from sessions.models import File, Session, Turn
 from sessions.transcript import Transcript, opened, writing
 
@@ -43,6 +43,7 @@ def store(machine_id: str, connection: str, reports: list[wire.Report], last: in
 def store_together(machine_id: str, connection: str, reports: list[wire.Report], last: int) -> None:
     if not rows.update(Machine, {"id": machine_id, "connection": connection}, {"stored": last}):
         raise Superseded
+    reports = streaming.store(machine_id, reports)
     # Sorting is stable, so each session keeps its order while its reports are stored together.
     by_session = sorted(reports, key=lambda report: report.session)
     for (session_id, run_id), group in groupby(by_session, lambda r: (r.session, r.turn)):

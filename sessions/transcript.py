@@ -112,11 +112,12 @@ class Transcript:
             hints.changed(self.session.org_id, "session")
 
     def push(self) -> None:
-        session = self.session
-        frame = blocks.frame(session, self.drawings.values(), session.last_seq)
-        live.publish(
-            topic(session.pk), {"after": self.seq_before, "seq": session.last_seq, "frame": frame}
-        )
+        live.publish(*self.news())
+
+    def news(self) -> tuple[str, live.Hint]:
+        session, seq = self.session, self.session.last_seq
+        frame = blocks.frame(session, self.drawings.values(), seq)
+        return topic(session.pk), {"after": self.seq_before, "seq": seq, "frame": frame}
 
 
 def block_end(kind: str, text: str, held: int) -> int:

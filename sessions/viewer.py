@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,6 +15,7 @@ from sessions.models import Session
 
 CLOSE_TOO_SLOW = 4408
 CHECK_SECONDS = 15
+PUSH_SECONDS = 1  # How long a push may still be on its way once its events are stored.
 # Daphne would buffer without end for a reader that has stalled, so the browser counts what it got.
 MAX_UNCONFIRMED_CHARS = 8_000_000
 HINT_SECONDS = 0.05
@@ -108,17 +110,36 @@ class Viewer(MemberSocket):
         self.wake.set()
 
     async def keep_checking(self) -> None:
+        # After a restart all tabs connect together, and must not check together ever after.
+        pause = random.uniform(0.2, 1) * CHECK_SECONDS
         while True:
             try:
-                await asyncio.wait_for(self.wake.wait(), CHECK_SECONDS)
+                await asyncio.wait_for(self.wake.wait(), pause)
             except TimeoutError:
                 await self.write("{}")  # By this the browser tells a quiet socket from a dead one.
-            self.wake.clear()
+            pause = CHECK_SECONDS
             try:
-                await self.check()
+                if self.wake.is_set() or not await self.is_in_step():
+                    self.wake.clear()
+                    await self.check()
             except Exception:
                 await self.close()
                 raise
+
+    async def is_in_step(self) -> bool:
+        """Whether the reader may stay and has missed nothing. Pushes go on while this looks."""
+        stored = await threads.sockets.run(self.last_stored, watched := self.watched)
+        if stored is not None and watched and stored > self.seq:
+            await asyncio.sleep(PUSH_SECONDS)
+        return stored is not None and stored <= self.seq
+
+    def last_stored(self, watched: str) -> int | None:
+        member = self.find_member()
+        if member is None or not watched:
+            return 0 if member else None
+        note_visit(member)
+        visible = Session.objects.visible_to(member).filter(pk=watched)
+        return visible.values_list("last_seq", flat=True).first()
 
     async def check(self) -> None:
         """Checks that the reader may stay, and sends whatever pushes have not brought."""
@@ -162,7 +183,7 @@ class Viewer(MemberSocket):
             await self.shut(CLOSE_TOO_SLOW)
             return
         self.sent += len(frame)
-        await self.base_send({"type": "websocket.send", "text": frame})
+        await self.send_now(frame)
 
     async def shut(self, code: int) -> None:
         if self.topics:

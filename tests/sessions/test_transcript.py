@@ -52,6 +52,7 @@ def drawn_texts(session):
 def pushes(monkeypatch):
     hints = []
     monkeypatch.setattr("core.live.publish", lambda _, hint: "frame" in hint and hints.append(hint))
+    monkeypatch.setattr("core.live.publish_all", lambda news: hints.extend(h for _, h in news))
     return hints
 
 

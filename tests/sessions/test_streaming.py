@@ -1,0 +1,116 @@
+"""Many answers at once: the short way stores and draws just what the long way would."""
+
+import asyncio
+import random
+from collections import deque
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from benchmarks.scale.streams import Load
+from core import markdown
+from daemon import wire
+from sessions import blocks, prose, reports, streaming
+from sessions.models import Session, Turn
+from tests.team import events, last_turn
+
+PARTS = [
+    *"*_`[]()<>&#\\!|~-:;.,'?%/\"=+1é字\t\n\r\0\xa0\u2003",
+    "**",
+    "  ",
+    "\n\n",
+    "&amp",
+    "http://a",
+]
+PARTS += [" ", "word", "a b "] * 12
+
+
+def test_a_growing_paragraph_is_drawn_as_the_parser_draws_it():
+    dice = random.Random(0)
+    for _ in range(600):
+        text = dice.choice(["A ", "A ", ""])
+        for part in dice.choices(PARTS, k=14):
+            text += part
+            assert prose.render(text) == markdown.render(text), repr(text)
+
+
+def test_a_piece_of_plain_words_is_not_parsed(monkeypatch):
+    parsed, render = [], markdown.render
+    monkeypatch.setattr(markdown, "render", lambda text: parsed.append(text) or render(text))
+    prose.opening.cache_clear()
+    text = ""
+    for piece in ["It is ", "in `main`, ", "and it's ", "well-made.\n\n"]:
+        drawn = prose.render(text := text + piece)
+    assert drawn == "<p>It is in <code>main</code>, and it's well-made.</p>\n"
+    assert parsed == ["It is in `main`, ", "It is in `main`, x"]
+
+
+def report(team, *pairs):
+    daemon = team.daemon
+    items = [
+        wire.Report(number=number, session=turn.session_id, turn=turn.pk, body=body)
+        for number, (turn, body) in enumerate(pairs, daemon.number + 1)
+    ]
+    daemon.number += len(items)
+    with CaptureQueriesContext(connection) as queries:
+        reports.store(daemon.machine.pk, daemon.connection, items, daemon.number)
+    return len(queries)
+
+
+def texts(turn):
+    return list(turn.session.events.filter(kind="text").order_by("seq").values_list("data"))
+
+
+def test_a_batch_takes_as_many_queries_for_four_sessions_as_for_one(team):
+    turns = [last_turn(team.start()) for _ in range(4)]
+    report(team, *((turn, wire.Accepted()) for turn in turns))
+    alone = report(team, (turns[0], wire.Thought(text="Hm.")))
+    pieces = [(turn, wire.Text(text=text)) for text in ("One", ".\n\nTwo") for turn in turns]
+    assert report(team, *pieces) == alone
+    report(team, *((turn, wire.Text(text=" more.")) for turn in turns))
+    for turn in turns:
+        drawn, _ = blocks.page(Session.objects.get(pk=turn.session_id))
+        assert ["<p>One.</p>" in drawn[-2], "<p>Two more.</p>" in drawn[-1]] == [True, True]
+
+
+def test_text_that_is_not_of_a_running_turn_of_this_machine_goes_the_long_way(team):
+    ended, retried, foreign, ending = turns = [last_turn(team.start()) for _ in range(4)]
+    report(team, *((turn, wire.Accepted()) for turn in turns))
+    team.daemon.report(ended, wire.TurnEnded(outcome="done"))
+    Turn.objects.filter(pk=retried.pk).update(attempt=1)
+    Turn.objects.filter(pk=foreign.pk).update(machine=team.add_machine("other").machine)
+    last = [(turn, wire.Text(text="Last")) for turn in turns]
+    report(team, *last, (ending, wire.TurnEnded(outcome="done")))
+    assert texts(ended) == texts(retried) == [({"text": "Last", "late": True},)]
+    assert texts(foreign) == []
+    assert Turn.objects.get(pk=ending.pk).answer == "Last"
+
+    running = last_turn(team.start())
+    report(team, (running, wire.Accepted()))
+    report(team, (Turn(pk=running.pk, session_id=ended.session_id), wire.Text(text="Astray")))
+    assert (events(running.session, "text"), len(texts(ended))) == ([], 1)
+
+
+def test_waiting_reports_are_gathered_up_to_the_first_other_frame():
+    def frame(number):
+        item = wire.Report(number=number, session="a", turn="b", body=wire.Text(text="x"))
+        return {"text": wire.Reports(items=[item]).model_dump_json()}
+
+    for other in ({"text": wire.Status().model_dump_json()}, {"text": "{"}, {"code": 1000}):
+        unread = deque([frame(1), frame(2), other, frame(3)])
+        assert [item.number for item in streaming.with_waiting([], unread)] == [1, 2]
+        assert list(unread) == [other, frame(3)]
+    unread = deque(map(frame, range(streaming.AT_ONCE + 1)))
+    assert (len(streaming.with_waiting([], unread)), len(unread)) == (streaming.AT_ONCE, 1)
+
+
+def test_every_viewer_gets_every_piece_in_order(own_server):
+    async def run():
+        load = Load(own_server.start())
+        await load.prepare(machines=2, sessions=4, viewers=8)
+        await load.stream(12)
+        await load.check(12)
+        await load.close()
+        return [len(viewer.delays) for viewer in load.viewers]
+
+    assert asyncio.run(run()) == [12] * 8
