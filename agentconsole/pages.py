@@ -21,8 +21,7 @@ from orgs.models import Member
 from plans.models import Plan
 from platforms.console import arranging
 from platforms.models import Connection
-from sessions import conversations, places, search
-from sessions.models import Session
+from sessions import conversations, listing, places, search
 from triggers.judgements.models import Judgement
 from triggers.schedules.models import Schedule
 from triggers.webhooks.models import Webhook
@@ -52,14 +51,14 @@ COMMANDS = (
 @member_view
 @require_GET
 def home(request: HttpRequest, member: Member) -> HttpResponse:
-    has_begun = Session.objects.visible_to(member).exists()
+    has_begun = listing.sessions_of(member).exists()
     return redirect(member.org.url("sessions" if has_begun else "guide"))
 
 
 @member_view
 @require_GET
 def guide(request: HttpRequest, member: Member) -> HttpResponse:
-    finished = Session.objects.visible_to(member).filter(turns__outcome="done")
+    finished = listing.sessions_of(member).filter(turns__outcome="done")
     coding_agents = Agent.objects.usable_by(member).exclude(runtime=SCRIPT_RUNTIME)
     machine = Machine.objects.usable_by(member).order_by("-is_local", "created_at").first()
     runtimes = machine.runtimes() if machine else []
@@ -124,8 +123,8 @@ def palette(request: HttpRequest, member: Member) -> HttpResponse:
         for connection in Connection.objects.visible_to(member).filter(name__icontains=words)[:5]:
             name = connection.name
             results.append((name, url("connection", name), "plug", "Connection"))
-        sessions = search.sessions_matching(Session.objects.visible_to(member), words)
-        for session in sessions.select_related("conversation", "agent").order_by("-updated_at")[:6]:
+        sessions = search.sessions_matching(listing.sessions_of(member), words)
+        for session in listing.latest(sessions, 6).select_related("conversation", "agent"):
             title, link = session.conversation.title, url("session", session.pk)
             results.append((title, link, "messages-square", session.agent.name))
         everywhere = f"{url('search')}?{urlencode({'q': words})}"

@@ -11,6 +11,7 @@ from django.utils.functional import SimpleLazyObject
 
 from agents.models import Machine
 from approvals.models import Approval, Notification, Proposal, Question
+from core.planning import mostly
 from knowledge.library.models import Suggestion
 from orgs.models import Member
 from platforms.console.linking import Linking
@@ -90,7 +91,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
 
 def describe(member: Member, path: str) -> dict[str, Any]:
     section = path.split("/")[3]
-    live = Session.objects.filter(org=member.org, state__in=Session.LIVE)
+    live = Session.objects.filter(mostly("org", member.org_id), state__in=Session.LIVE)
     # The status bar counts private sessions too. A number tells nothing of their content.
     states = Counter(live.values_list("state", flat=True))
     machines = list(Machine.objects.visible_to(member).only("connection", "seen_at"))

@@ -20,6 +20,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.asyncio.connection import Connection
 
 from benchmarks import chats, echo_agent, judgements, mcp, memory, plans, screens, skills
+from benchmarks.scale import pages, streams, transcripts
 from tests.product import Server, Watched
 
 MESSAGES, WARM_UP = 300, 20
@@ -186,6 +187,9 @@ def main() -> None:
             skills.measure(),
             judgements.measure(),
             plans.measure(),
+            pages.measure(Path(folder)),
+            transcripts.measure(Path(folder)),
+            streams.measure(Path(folder)),
         ):
             report(what, figure)
         if not all(map(shutil.which, ("Xtigervnc", "openbox", "xterm"))):

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import HttpResponse, HttpResponseBase
 from ninja import File as Multipart
 from ninja import Query, Router, Schema
@@ -15,13 +15,14 @@ from agents.models import Agent
 from core.api import Body, Page, Paging, paged
 from core.errors import get_or_refuse
 from core.http import LongPoll, answer_again_later
+from core.planning import mostly
 from daemon import wire
 from orgs.access import ApiRequest
-from orgs.models import Member
 from sessions import (
     conversations,
     export,
     files,
+    listing,
     places,
     seams,
     search,
@@ -128,18 +129,14 @@ class Terminal(BaseModel):
     command: str
 
 
-def described(member: Member) -> QuerySet[Any]:
+def described(sessions: QuerySet[Session]) -> QuerySet[Any]:
     own = Turn.objects.filter(session=OuterRef("pk"))
     last = own.filter(number=OuterRef("turn_count"), outcome="done")
-    return (
-        Session.objects.visible_to(member)
-        .select_related("agent", "conversation__place", "machine")
-        .annotate(
-            caller=Subquery(Call.objects.filter(child=OuterRef("pk")).values("session")),
-            answer=Subquery(last.values("answer")),
-            tokens=Subquery(own.values("session").annotate(n=Sum("tokens")).values("n")),
-            cost=Subquery(own.values("session").annotate(n=Sum("cost")).values("n")),
-        )
+    return sessions.select_related("agent", "conversation__place", "machine").annotate(
+        caller=Subquery(Call.objects.filter(child=OuterRef("pk")).values("session")),
+        answer=Subquery(last.values("answer")),
+        tokens=Subquery(own.values("session").annotate(n=Sum("tokens")).values("n")),
+        cost=Subquery(own.values("session").annotate(n=Sum("cost")).values("n")),
     )
 
 
@@ -170,9 +167,11 @@ def list_sessions(
     room: str = "",
 ) -> Page[SessionOut]:
     """`q` finds sessions whose title or transcript holds every word."""
-    wanted = {"agent__name": agent, "state": state, "conversation__place__name": room}
-    rows = described(request.auth).filter(**{key: value for key, value in wanted.items() if value})
-    return paged(search.sessions_matching(rows, q), paging, show_session)
+    wanted = {"agent__name": agent, "conversation__place__name": room}
+    rows = listing.sessions_of(request.auth).filter(**{k: v for k, v in wanted.items() if v})
+    if state:
+        rows = rows.filter(mostly("state", state) if state == "idle" else Q(state=state))
+    return paged(described(search.sessions_matching(rows, q)), paging, show_session)
 
 
 @router.post("sessions", response={201: Started})
@@ -187,13 +186,13 @@ def start_session(request: ApiRequest, body: NewSession, key: Key = "") -> Start
 
 @router.get("sessions/{id}", response=SessionDetail)
 def get_session(request: ApiRequest, id: str) -> SessionDetail:
-    session = get_or_refuse(described(request.auth), pk=id)
+    session = get_or_refuse(described(Session.objects.visible_to(request.auth)), pk=id)
     return SessionDetail(**dict(show_session(session)), waiting_because=turns.why_queued(session))
 
 
 @router.patch("sessions/{id}", response=SessionOut)
 def rename_session(request: ApiRequest, id: str, body: SessionChange) -> SessionOut:
-    session = get_or_refuse(described(request.auth), pk=id)
+    session = get_or_refuse(described(Session.objects.visible_to(request.auth)), pk=id)
     conversations.rename_session(request.auth, session, body.title)
     return show_session(session)
 

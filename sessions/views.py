@@ -14,7 +14,18 @@ from core.errors import Conflict, Unavailable, get_or_refuse
 from core.pages import is_refresh, number, page
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
-from sessions import blocks, conversations, export, files, reach, seams, search, turns, worktrees
+from sessions import (
+    blocks,
+    conversations,
+    export,
+    files,
+    listing,
+    reach,
+    seams,
+    search,
+    turns,
+    worktrees,
+)
 from sessions.models import Conversation, File, Place, Session
 
 LIST_STEP = 50
@@ -27,10 +38,9 @@ TABS = ("details", "screen", "changes", "files", "context")
 def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
     show = request.GET.get("show", "")
     limit = min(number(request.GET.get("limit")), MAX_LISTED) or LIST_STEP
-    rows = search.sessions_matching(Session.objects.visible_to(member), request.GET.get("q", ""))
+    rows = search.sessions_matching(listing.sessions_of(member), request.GET.get("q", ""))
     rows = rows.filter(state__in=SUBSETS[show]) if show in SUBSETS else rows
-    rows = rows.select_related("conversation__place", "agent").order_by("-updated_at")
-    found = list(rows[: limit + 1])
+    found = list(listing.latest(rows, limit + 1).select_related("conversation__place", "agent"))
     has_more = limit < len(found) <= MAX_LISTED
     return {"sessions": found[:limit], "show": show, "more": has_more and limit + LIST_STEP}
 

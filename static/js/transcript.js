@@ -37,6 +37,18 @@ function draw(html) {
   if ($(".approval", present ?? block)) guardCards();
 }
 
+/** They come in order and belong near the top, so `place` would pass the whole page for each. */
+function addEarlier(blocks) {
+  let next = transcript.firstElementChild;
+  for (const html of blocks) {
+    const block = parse(html).firstElementChild;
+    if (document.getElementById(block.id)) continue;
+    while (next && Number(next.dataset.order) <= Number(block.dataset.order)) next = next.nextElementSibling;
+    htmx.process(transcript.insertBefore(block, next));
+    if ($(".approval", block)) guardCards();
+  }
+}
+
 /** A new card can land under a click that was meant for the last one. */
 function guardCards() {
   const ours = transcript;
@@ -86,7 +98,7 @@ on("click", "[data-older]", async (button) => {
   if (ours !== transcript) return;
   const fromEnd = pane.scrollHeight - pane.scrollTop;
   following = false;
-  for (const html of blocks) if (!document.getElementById(parse(html).firstElementChild.id)) draw(html);
+  addEarlier(blocks);
   if (older) button.dataset.older = older;
   else button.parentElement.remove();
   pane.scrollTop = pane.scrollHeight - fromEnd;
