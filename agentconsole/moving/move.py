@@ -96,11 +96,11 @@ def set_up_django(with_optional_app: bool) -> None:
 
 
 def check_version(applied: set[tuple[str, str]], executor: MigrationExecutor) -> None:
-    loader = executor.loader
-    replaced = {old for new in loader.replacements.values() for old in new.replaces}
-    if applied - replaced - loader.disk_migrations.keys():
+    from agentconsole.operations import starting
+
+    if starting.unknown(executor.loader, applied):
         raise StartError("Nothing was moved: a later version of agentconsole wrote this database.")
-    if loader.graph.nodes.keys() - applied:
+    if executor.loader.graph.nodes.keys() - applied:
         raise StartError(
             "Nothing was moved: an earlier version of agentconsole wrote this database. "
             "Start and stop this version once without DATABASE_URL, which brings it up to date."
