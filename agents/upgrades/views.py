@@ -50,7 +50,7 @@ def new_form(request: HttpRequest, member: Member) -> Form:
     able = [found for found, obstacle in upgrades.survey(member) if not obstacle]
     choices = [(found.machine.name, f"{found.machine.name} ({found})") for found in able]
     fields: dict[str, forms.Field] = {
-        "machines": picker("Machines", choices),
+        "machine": picker("Machines", choices),
         "first": forms.ChoiceField(
             label="Try it first on",
             choices=[("", "The first of these"), *((name, name) for name, _ in choices)],
@@ -63,7 +63,7 @@ def new_form(request: HttpRequest, member: Member) -> Form:
             label=label, help_text=help_text, initial=getattr(Upgrade(), name)
         )
     behind = [found.machine.name for found in able if found.standing == "behind"]
-    initial = {"machines": request.GET.getlist("machine") or behind}
+    initial = {"machine": request.GET.getlist("machine") or behind}
     return Form(request, fields=fields, initial=initial)
 
 
@@ -71,8 +71,7 @@ def new_form(request: HttpRequest, member: Member) -> Form:
 @form_view
 def create(request: HttpRequest, member: Member) -> HttpResponse:
     def save(values: dict[str, Any]) -> HttpResponse:
-        if first := values.pop("first"):
-            values["machines"] = [first, *values["machines"]]
+        values["machines"] = list(filter(None, [values.pop("first"), *values.pop("machine")]))
         upgrade = upgrades.start(member, values)
         return done(request, "The upgrade has started.", member.org.url("upgrade", upgrade.pk))
 

@@ -208,7 +208,7 @@ def test_only_its_owner_upgrades_a_machine_and_each_obstacle_is_named(team):
         assert admin("POST", "upgrades", body).status_code == 422
 
     browser = team.browser(team.member)
-    form = {"machines": "laptop", "at_once": 1, "drain_seconds": 60, "watch_seconds": 5}
+    form = {"machine": "laptop", "at_once": 1, "drain_seconds": 60, "watch_seconds": 5}
     assert "Ready to be upgraded" in browser.get("/o/default/upgrades").text
     assert browser.post("/o/default/new-upgrade", form).status_code == 302
     assert laptop.beat().watch_seconds == 5
