@@ -14,10 +14,10 @@ from agents.models import Machine
 from agents.upgrades import protocols, steps
 from core import live, threads
 from core.ids import new_id
-from core.sockets import Socket
+from core.sockets import BusySocket
 from daemon import wire
 from orgs import hints, secrets
-from sessions import calls, leases, reports, seams, turns
+from sessions import calls, leases, reports, seams, streaming, turns
 from sessions.models import Command, Turn
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ CLOSE_RETRY = 4000
 NEWS = ("runtimes", "problems", "isolation", "desktops")
 
 
-class MachineLink(Socket):
+class MachineLink(BusySocket):
     def __init__(self) -> None:
         super().__init__()
         self.machine: Machine | None = None
@@ -84,7 +84,8 @@ class MachineLink(Socket):
             return
         match frame:
             case wire.Reports():
-                await self.store(machine, frame.items, [item.number for item in frame.items])
+                items = streaming.with_waiting(frame.items, self.unread)
+                await self.store(machine, items, [item.number for item in items])
             case wire.Hello():
                 await self.greet(machine, frame)
             case wire.Status():

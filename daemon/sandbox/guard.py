@@ -14,7 +14,8 @@ from daemon.sandbox import account, bubblewrap, settings
 from daemon.sandbox.layout import follow, is_reachable
 from daemon.sandbox.policy import Needs, Policy
 
-SERVER_KEY_FILE = "secret.key"
+# Either marks a server's folder. One that has its key from a variable lacks the first.
+SERVER_FILES = ("secret.key", "server.lock")
 
 
 class Sandbox:
@@ -58,7 +59,7 @@ class Sandbox:
     def _policy(self) -> Policy:
         usual = [os.environ.get("AGENTCONSOLE_DATA"), platformdirs.user_data_dir("agentconsole")]
         near = [self._named.parent, self._data.parent, *(Path(n).absolute() for n in usual if n)]
-        servers = [folder for folder in near if os.path.exists(folder / SERVER_KEY_FILE)]  # noqa: PTH110
+        servers = [f for f in near if any(map(os.path.exists, (f / n for n in SERVER_FILES)))]
         servers += [self._named.parent] if self._local else []
         return Policy(self._data, [follow(folder)[0] for folder in servers], self.settings)
 
