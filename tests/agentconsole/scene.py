@@ -21,7 +21,7 @@ from platforms.models import HeldReply
 from platforms.rooms import guests, rooms, talk
 from sessions import files
 from sessions.models import Call
-from tests.agentconsole import config_scene, jobs_scene
+from tests.agentconsole import config_scene, jobs_scene, pools_scene
 from tests.computers.conftest import Kiosk
 from tests.knowledge.library_scene import fill_library
 from tests.knowledge.memory_scene import fill_memory
@@ -57,6 +57,7 @@ SCENES = (
     meetings_scene,
     config_scene,
     jobs_scene,
+    pools_scene,
     plans_scene,
     runs_scene,
 )

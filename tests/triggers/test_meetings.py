@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.test import Client
 
-from agents import agents, repositories
+from agents import agents, pools, repositories
 from approvals.models import Notification
 from daemon import wire
 from orgs.models import AuditEntry
@@ -304,3 +304,19 @@ def test_no_meeting_goes_live_on_a_machine_that_cannot_keep_it_read_only(team, d
     team.daemon.beat()
     refused = desk.api("POST", "meetings", {"project": "atlas", "live": True})
     assert "has no sandbox" in refused.json()["detail"]
+
+
+def test_on_a_pool_the_transcript_is_committed_where_its_turn_will_run(team, desk):
+    agents.update_agent(
+        team.owner, team.agent, {"pool": pools.create_pool(team.owner, {"name": "p"})}
+    )
+    meeting = desk.add()
+    assert (meeting["state"], team.daemon.owed(wire.Errand)) == ("committing", [])
+    team.api(team.owner).ok("PATCH", "machines/build", {"pool": "p"})
+    assert team.daemon.owed(wire.RunTurn) == []
+    desk.commit()
+    assert meeting["path"] in team.daemon.prompt(
+        session := Session.objects.get(pk=meeting["session"])
+    )
+    desk.write_up(session, "We ship on Friday.")
+    assert desk.look(meeting)["state"] == "done"
