@@ -5,14 +5,15 @@ so does each search for the sessions that it may show, so that a result is never
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from django.db import transaction
-from django.db.models import F, Max, Model, Q, QuerySet
+from django.db.models import Exists, F, Max, Model, OuterRef, Q, QuerySet, Subquery
 
 from core import words
 from orgs.models import Member
-from sessions import blocks, word_index
+from sessions import blocks, listing, word_index
 from sessions.models import Conversation, Message, Passage, Session
 from sessions.models.work import UNINDEXED
 
@@ -21,6 +22,9 @@ M = TypeVar("M", bound=Model)
 INDEX = word_index.TABLE
 EVENTS_AT_ONCE = 500
 MAX_RESULTS = 50
+FEW = 3000  # Passages or titles. A word that is in more is common.
+SAMPLE = 1000  # The latest messages, of which one in a hundred must hold a common word.
+SESSIONS, THREADS = ("session", "conversation__"), ("message__conversation", "")
 SEARCHED_FIELDS = ("text", "title", "name", "input", "output", "message", "reason")
 
 
@@ -71,25 +75,73 @@ def holding(*phrases: list[str]) -> QuerySet[Passage]:
     return Passage.objects.filter(pk__in=word_index.holding(phrases))
 
 
-def narrow(rows: QuerySet[M], query: str, owner: str, title: str) -> QuerySet[M]:
-    """Those that hold every word somewhere. `owner` leads from a passage to its row."""
-    phrases = words.phrases(query)
-    for tokens in phrases:
+class Word:
+    """A word or phrase that is looked for.
+
+    A rare one leads from the index to its few rows. A common one would lead to most, so instead the
+    newest rows are tested for it until the page is full.
+    """
+
+    def __init__(self, tokens: list[str]) -> None:
+        self.tokens = tokens
         # A title starts as the first message, but it can be changed.
         joint = "" if any(not token.isascii() for token in tokens) else " "
-        in_title = Q(**{f"{title}__icontains": joint.join(tokens)})
-        rows = rows.filter(Q(pk__in=holding(tokens).values(owner)) | in_title)
-    return rows if phrases or not query.strip() else rows.none()
+        self.in_title = joint.join(tokens)
+
+    @cached_property
+    def titled(self) -> list[int]:
+        found = Conversation.objects.filter(title__icontains=self.in_title)
+        return list(found.order_by().values_list("pk", flat=True)[: FEW + 1])
+
+    @cached_property
+    def is_common(self) -> bool:
+        return word_index.is_in_more_than(self.tokens, FEW) or len(self.titled) > FEW
+
+    @cached_property
+    def is_common_in_threads(self) -> bool:
+        """Much that fills transcripts, such as code, is seldom said in a thread."""
+        if not self.is_common:
+            return False
+        latest = Passage.objects.filter(message__gt=0).order_by("-message").values("pk")[:SAMPLE]
+        said = Passage.objects.filter(word_index.holds(self.tokens), pk__in=latest)
+        return said[SAMPLE // 100 :].exists() or len(self.titled) > FEW
+
+    def narrow(self, rows: QuerySet[M], owner: str, conversation: str) -> QuerySet[M]:
+        """`owner` leads from a passage to its row, and `conversation` from a row to its own."""
+        if self.is_common_in_threads if rows.model is Conversation else self.is_common:
+            own = Passage.objects.filter(word_index.holds(self.tokens), **{owner: OuterRef("pk")})
+            in_title = Q(**{f"{conversation}title__icontains": self.in_title})
+            return rows.filter(in_title | Q(Exists(own)))
+        found = holding(self.tokens).values(owner)
+        if self.titled:
+            titled = rows.model._default_manager.filter(**{f"{conversation}id__in": self.titled})
+            found = found.union(titled.values("pk"), all=True)
+        return rows.filter(pk__in=found)
+
+
+def words_in(query: str) -> list[Word] | None:
+    """None if the query has only signs, which nothing matches."""
+    phrases = words.phrases(query)
+    return [Word(tokens) for tokens in phrases] if phrases or not query.strip() else None
+
+
+def narrow(
+    rows: QuerySet[M], wanted: list[Word] | None, owner: str, conversation: str
+) -> QuerySet[M]:
+    """Those that hold every word somewhere."""
+    for word in wanted or ():
+        rows = word.narrow(rows, owner, conversation)
+    return rows.none() if wanted is None else rows
 
 
 def sessions_matching(sessions: QuerySet[Session], query: str) -> QuerySet[Session]:
     if query.strip():
         catch_up(sessions)
-    return narrow(sessions, query, "session", "conversation__title")
+    return narrow(sessions, words_in(query), *SESSIONS)
 
 
 def threads_matching(threads: QuerySet[Conversation], query: str) -> QuerySet[Conversation]:
-    return narrow(threads, query, "message__conversation", "title")
+    return narrow(threads, words_in(query), *THREADS)
 
 
 @dataclass
@@ -100,20 +152,27 @@ class Hit:
 
 def find(member: Member, query: str) -> tuple[list[Hit], list[Hit]]:
     """The latest sessions and the latest threads that match and that the member may read."""
-    phrases = words.phrases(query)
-    if not phrases:
+    if not words.phrases(query):
         return [], []
-    sessions = sessions_matching(Session.objects.visible_to(member), query)
-    threads = threads_matching(Conversation.objects.visible_to(member), query)
+    catch_up(Session.objects.visible_to(member))
+    wanted = words_in(query) or []
+    sessions = listing.latest(narrow(listing.sessions_of(member), wanted, *SESSIONS), MAX_RESULTS)
+    threads = listing.latest(narrow(listing.threads_of(member), wanted, *THREADS), MAX_RESULTS)
     return (
-        with_snippets(sessions.select_related("agent", "conversation__place"), "session", phrases),
-        with_snippets(threads.select_related("place"), "message__conversation", phrases),
+        with_snippets(sessions.select_related("agent", "conversation__place"), SESSIONS[0], wanted),
+        with_snippets(threads.select_related("place"), THREADS[0], wanted),
     )
 
 
-def with_snippets(rows: QuerySet[Any], owner: str, phrases: list[list[str]]) -> list[Hit]:
-    shown = list(rows.order_by("-updated_at")[:MAX_RESULTS])
-    theirs = holding(*phrases).filter(**{f"{owner}__in": [row.pk for row in shown]})
-    latest = theirs.values(owner).annotate(last=Max("pk")).values("last")
+def with_snippets(rows: QuerySet[Any], owner: str, wanted: list[Word]) -> list[Hit]:
+    shown, phrases = list(rows), [word.tokens for word in wanted]
+    ids = [row.pk for row in shown]
+    if any(word.is_common for word in wanted):
+        own = Passage.objects.filter(word_index.holds(*phrases), **{owner: OuterRef("pk")})
+        last = Subquery(own.order_by("-pk").values("pk")[:1])
+        latest = rows.model._default_manager.filter(pk__in=ids).values(last=last)
+    else:
+        theirs = holding(*phrases).filter(**{f"{owner}__in": ids})
+        latest = theirs.values(owner).annotate(last=Max("pk")).values("last")
     texts = dict(Passage.objects.filter(pk__in=latest).values_list(F(owner), "text"))
     return [Hit(row, words.snippet(texts.get(row.pk, ""), phrases)) for row in shown]

@@ -6,9 +6,11 @@ Words are cut and folded in core/words.py, so both find the same. A row goes wit
 from collections.abc import Iterable, Iterator, Sequence
 
 from django.db import connection
+from django.db.models import BooleanField, F, Func
 from django.db.models.expressions import RawSQL
 
 from core import words
+from core.planning import has_more_than
 from sessions.models import Passage
 
 TABLE = "passage_index"
@@ -50,3 +52,25 @@ def holding(phrases: Sequence[list[str]]) -> RawSQL:
             conditions.append("lexemes @@ %s::tsquery AND strpos(tokens, %s) > 0")
             values.append(" ".join(["", *tokens]))
     return RawSQL(f"SELECT rowid FROM {TABLE} WHERE {' OR '.join(conditions)}", values)
+
+
+def is_in_more_than(tokens: list[str], count: int) -> bool:
+    if connection.vendor != "postgresql":
+        # FTS5 reads a whole word's passages as they are asked for, but a beginning's all at once.
+        whole = f"SELECT 1 FROM {TABLE} WHERE {TABLE} MATCH %s"
+        if has_more_than(RawSQL(whole, [f'"{" ".join(tokens)}"']), count):
+            return True
+    return has_more_than(holding([tokens]), count)
+
+
+def holds(*phrases: list[str]) -> Func:
+    """The same as `holding`, as a test of one passage that reads only its own words."""
+    find = "strpos" if connection.vendor == "postgresql" else "instr"
+    tests = " OR ".join([f"{find}(' ' || tokens, %s) > 0"] * len(phrases))
+    return Func(
+        F("pk"),
+        RawSQL(tests, [" ".join(["", *tokens]) for tokens in phrases]),
+        template=f"EXISTS (SELECT 1 FROM {TABLE} WHERE {TABLE}.rowid = %(expressions)s)",
+        arg_joiner=" AND ",
+        output_field=BooleanField(),
+    )
