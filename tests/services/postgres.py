@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
+ROOT = Path(__file__).parents[2]
 QUICK = """
 listen_addresses = ''
 fsync = off
@@ -95,7 +96,7 @@ class Cluster:
                     "AGENTCONSOLE_DATA": folder,
                     "DJANGO_SETTINGS_MODULE": "agentconsole.settings",
                 }
-                subprocess.run([sys.executable, "-P", "-c", MIGRATE], env=env, check=True)
+                subprocess.run([sys.executable, "-c", MIGRATE], cwd=ROOT, env=env, check=True)
             # Each copy belongs to the key of the first process that opens it.
             query(self.url("migrated"), "DELETE FROM orgs_keyinuse")
             self.has_template = True
