@@ -17,7 +17,7 @@ from daemon.enrolment import HOW_TO_ENROL, Enrolments, is_loopback
 from daemon.errors import Fatal, Unwelcome
 from daemon.log import log
 from daemon.spool import Spool
-from daemon.upgrades.versions import version
+from daemon.upgrades import versions
 
 WINDOW_BYTES = 4 * 1024 * 1024
 WELCOME_SECONDS = 20
@@ -105,6 +105,8 @@ class Link:
         if code in FATAL_CLOSES:
             cause, advice = FATAL_CLOSES[code]
             said = f' It said: "{self._refusal}"' if self._refusal else ""
+            if code == wire.CLOSE_BAD_PROTOCOL and not versions.IS_INSTALLED:
+                advice += f" To undo its upgrade, delete {versions.CURRENT} in its data folder."
             # A server may yet be upgraded to a protocol, so a service goes on trying.
             kind = Fatal if code == wire.CLOSE_BAD_PROTOCOL else Unwelcome
             raise kind(f"{cause}{said} {advice}")
@@ -135,7 +137,7 @@ class Link:
     async def _greet(self, socket: ClientConnection, listener: Listener) -> wire.Welcome:
         hello = wire.Hello(
             newest_protocol=wire.PROTOCOL,
-            version=version(),
+            version=versions.version(),
             host=platform.node(),
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,

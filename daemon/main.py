@@ -30,14 +30,15 @@ def run(data: Path, server: str | None, token: str | None, upgrades: bool | None
     try:
         data.mkdir(0o700, parents=True, exist_ok=True)
         processes.claim_folder(data)
-        if os.environ.pop(record.TRIAL_VARIABLE, ""):
-            asyncio.run(_serve(data, named, Enrolments(data, server, token), record.read(data)))
-            return
-        _lock(data)
+        # A version on trial goes the usual way wherever it can, so that this is tried too.
+        own_trial = record.read(data) if os.environ.pop(record.TRIAL_VARIABLE, "") else None
+        if not own_trial:
+            _lock(data)
         consent.remember(data, upgrades)
         env = versions.passing(server, token)
-        build = versions.chosen(data)
-        if build := build or _run_until_replaced(named, Enrolments(data, server, token), env):
+        if not (build := versions.chosen(data)):
+            build = _run_until_replaced(named, Enrolments(data, server, token), env, own_trial)
+        if build:
             versions.become(named, build, env)
     except Fatal as error:
         if isinstance(error, Unwelcome) and os.environ.get(UNWELCOME_VARIABLE, "").isdecimal():
@@ -65,16 +66,18 @@ def _lock(data: Path) -> None:
     os.write(lock, f"{os.getpid()}\n".encode())
 
 
-def _run_until_replaced(named: Path, enrolments: Enrolments, env: dict[str, str]) -> str:
+def _run_until_replaced(
+    named: Path, enrolments: Enrolments, env: dict[str, str], own_trial: record.Trial | None
+) -> str:
     """The build that has passed its trial, or nothing if the daemon is to stop."""
     data = named.resolve()
     while True:
         processes.kill_leftovers()
-        if trial := supervising.pending(data):
+        if not own_trial and (trial := supervising.pending(data)):
             holding = supervising.hold_trial(data, named, enrolments, trial, env)
             if asyncio.run(_unless_stopped(holding)):
                 return trial.order.build
-        elif trial := asyncio.run(_serve(data, named, enrolments)):
+        elif trial := asyncio.run(_serve(data, named, enrolments, own_trial)):
             supervising.begin(data, trial)
         else:
             return ""
@@ -100,7 +103,7 @@ def _on_signal() -> asyncio.Event:
 
 
 async def _serve(
-    data: Path, named: Path, enrolments: Enrolments, own_trial: record.Trial | None = None
+    data: Path, named: Path, enrolments: Enrolments, own_trial: record.Trial | None
 ) -> record.Trial | None:
     """Answers with the trial of the next version, if that is why it has stopped."""
     told_to_stop = _on_signal()
@@ -111,10 +114,9 @@ async def _serve(
     link = asyncio.create_task(pooling.stay_connected(machine))
     chores = asyncio.create_task(upkeep.until_abandoned(machine))
     signalled = asyncio.create_task(told_to_stop.wait())
-    machine.is_on_trial = own_trial is not None
-    upgrade: asyncio.Task[record.Trial | None] = asyncio.create_task(
-        health.stand_trial(machine, own_trial) if own_trial else machine.upgrader.until_switch()
-    )
+    upgrade = asyncio.create_task(machine.upgrader.until_switch())
+    if own_trial:
+        health.stand_trial(machine, own_trial)
     tasks = [link, chores, signalled, upgrade]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     chores.cancel()

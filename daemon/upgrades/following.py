@@ -40,7 +40,9 @@ class Upgrader:
                     await self._ordered.wait()
             self._ordered.clear()
             order, progress = self._order, self.progress
-            if order is None:
+            if self._machine.is_on_trial:
+                pass  # Its supervisor decides. It only keeps the heartbeats coming.
+            elif order is None:
                 if progress and progress.state != "rolled_back":
                     self.progress = None
             elif progress is None or progress.order != order.id:

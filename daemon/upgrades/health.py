@@ -20,7 +20,6 @@ from daemon.wire.upgrades import Progress
 if TYPE_CHECKING:
     from daemon.machine import Machine
 
-BEAT_SECONDS = 0.5
 SESSION = "health-check"
 ANSWER = "healthy"
 
@@ -29,12 +28,10 @@ class Unhealthy(Exception):
     pass
 
 
-async def stand_trial(machine: "Machine", trial: Trial) -> None:
+def stand_trial(machine: "Machine", trial: Trial) -> None:
+    machine.is_on_trial = True
     machine.upgrader.progress = progress = Progress(order=trial.order.id, state="checking")
     machine.start_chore(_check(machine, trial, progress))
-    while True:
-        await asyncio.sleep(BEAT_SECONDS)
-        machine.link.status_changed()
 
 
 async def _check(machine: "Machine", trial: Trial, progress: Progress) -> None:

@@ -19,7 +19,7 @@ MAX_FILES = 2000
 SOURCE = re.compile(r"daemon(/[A-Za-z0-9_][A-Za-z0-9_-]{0,99}){1,10}\.(py|xml)")
 # What the daemon imports, of all that agentconsole depends on. A package does not hold them.
 LIBRARIES = (
-    *("agent-client-protocol", "cryptography", "jsonschema", "packaging", "pillow"),
+    *("agent-client-protocol", "cryptography", "httpx", "jsonschema", "packaging", "pillow"),
     *("platformdirs", "psutil", "pydantic", "websockets"),
 )
 

@@ -40,7 +40,7 @@ HANG = """
 async def _check(machine, trial, progress):
     import time
     await machine.link.up.wait()
-    await asyncio.sleep(BEAT_SECONDS)
+    await asyncio.sleep(0.5)
     time.sleep(1000)
 """
 
