@@ -3,17 +3,16 @@
 import base64
 import mimetypes
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from django.core.files import File as Content
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import FileResponse
 
-from core.errors import Invalid, TooLarge
+from core.errors import Invalid, NotFound, TooLarge
+from core.files.storage import delete_on_commit
 from daemon import wire
 from orgs.access import check_may_act
 from orgs.models import Member
@@ -116,7 +115,7 @@ def find_content(session: Session, daemon_id: str | None) -> str | None:
 
 def delete(files: QuerySet[File]) -> None:
     for file in files:
-        transaction.on_commit(partial(file.content.storage.delete, file.content.name or ""))
+        delete_on_commit(file.content.name or "")
     files.delete()
 
 
@@ -125,8 +124,12 @@ def respond(file: File) -> FileResponse:
     is_text = file.purpose == File.Purpose.CONTENT
     is_image = file.media_type in IMAGE_SIGNATURES
     shown_as = "text/plain; charset=utf-8" if is_text else file.media_type
+    try:
+        content = file.content.open("rb")
+    except FileNotFoundError:
+        raise NotFound("This file's content is missing from the storage.") from None
     return FileResponse(
-        file.content.open("rb"),
+        content,
         as_attachment=not (is_text or is_image),
         filename=file.name.rpartition("/")[2],
         content_type=shown_as if is_text or is_image else UNKNOWN_TYPE,

@@ -21,6 +21,7 @@ from agents.models import PRESENCE, Machine
 from approvals.models import Approval
 from core import lanes, threads
 from core.files.models import Transfer
+from core.processes.models import Process
 from daemon import wire
 from sessions.models import Turn
 
@@ -62,7 +63,7 @@ async def exposition() -> bytes:
 
 
 def installation() -> list[Metric]:
-    return [*turns(), *machines(), *approvals(), *queues()]
+    return [*turns(), *machines(), *approvals(), *queues(), *processes()]
 
 
 def gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -130,3 +131,8 @@ def queues() -> Iterator[Metric]:
     yield gauge("queue_pending", "Rows that wait in each queue.", "queue", counts)
     yield gauge("queue_oldest_seconds", "The age of the oldest of them.", "queue", ages)
     yield gauge("queue_failed", "Rows that were given up and are still kept.", "queue", failed)
+
+
+def processes() -> Iterator[Metric]:
+    roles = counted(Process.objects.alive(), "role", Process.Role.values)
+    yield gauge("processes", "Processes whose heartbeat gets through.", "role", roles)
