@@ -18,6 +18,7 @@ from daemon.errors import Fatal, Unwelcome
 from daemon.log import log
 from daemon.spool import Spool
 from daemon.upgrades import versions
+from daemon.upgrades.versions import version as version
 
 WINDOW_BYTES = 4 * 1024 * 1024
 WELCOME_SECONDS = 20
@@ -137,7 +138,7 @@ class Link:
     async def _greet(self, socket: ClientConnection, listener: Listener) -> wire.Welcome:
         hello = wire.Hello(
             newest_protocol=wire.PROTOCOL,
-            version=versions.version(),
+            version=version(),
             host=platform.node(),
             platform=f"{platform.system()} {platform.machine()}",
             spool=self._spool.id,

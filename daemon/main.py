@@ -14,7 +14,8 @@ from daemon.enrolment import Enrolments
 from daemon.errors import UNWELCOME_VARIABLE, Fatal, Unwelcome
 from daemon.log import every_secret, log_to_standard_error
 from daemon.machine import Machine
-from daemon.spool import SPOOL_FILE, Spool
+from daemon.spool import SPOOL_FILE as SPOOL_FILE
+from daemon.spool import Spool
 from daemon.upgrades import consent, health, record, supervising, versions
 
 DRAIN_SECONDS = 2
