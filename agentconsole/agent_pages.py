@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Case, Count, QuerySet, Sum, When
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_GET
@@ -12,9 +13,11 @@ from django.views.decorators.http import require_GET
 from agents import agents, permissions
 from agents.models import Agent
 from core.pages import page
+from core.planning import mostly
 from orgs.access import member_view
 from orgs.models import Member
 from platforms.cards import reach
+from sessions import listing
 from sessions.models import Session
 from triggers.models import Trigger
 from triggers.usage import budgets
@@ -35,7 +38,7 @@ class Activity:
     has_editor: bool = True
     spent: list[Standing] = field(default_factory=list)  # The budgets that stop it.
 
-    @property
+    @cached_property
     def status(self) -> tuple[str, str]:
         """A tone and a word."""
         runtime = self.agent.host.runtime(self.agent.runtime)
@@ -66,12 +69,16 @@ def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
     # Prefetched, so that the agents of one pool share what it has found out about its machines.
     rows = shown.select_related("machine", "repository").prefetch_related("pool")
     found = {agent.pk: Activity(agent) for agent in rows}
-    recent = Q(created_at__gt=now - timedelta(days=CHART_DAYS))
-    sessions = Session.objects.filter(recent | Q(state__in=Session.LIVE), agent__in=shown)
-    for agent_id, state, created_at in sessions.values_list("agent", "state", "created_at"):
-        found[agent_id].states[state] += 1
-        if (age := max(0, (now - created_at).days)) < CHART_DAYS:
-            found[agent_id].sessions_by_day[-1 - age] += 1
+    live = Session.objects.filter(mostly("org", member.org_id), state__in=Session.LIVE)
+    for agent_id, state in live.values_list("agent", "state"):
+        if agent_id in found:
+            found[agent_id].states[state] += 1
+    # A day is 24 hours here, counted back from now.
+    starts = [now - timedelta(days=age + 1) for age in range(CHART_DAYS)]
+    ages = Case(*(When(created_at__gt=start, then=age) for age, start in enumerate(starts)))
+    recent = Session.objects.filter(agent__in=shown.values("pk"), created_at__gt=starts[-1])
+    for agent_id, age, count in recent.values_list("agent", ages).annotate(count=Count("*")):
+        found[agent_id].sessions_by_day[-1 - age] = count
     terms = Terms.of(member.org_id)
     since = terms.today - timedelta(days=COST_DAYS)
     tallies = Tally.objects.visible_to(member).filter(agent__in=shown.values("pk"), day__gt=since)
@@ -117,7 +124,7 @@ def agent_list(request: HttpRequest, member: Member) -> HttpResponse:
 @require_GET
 def agent_overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     agent = agents.access_agent(member, name)
-    sessions = Session.objects.visible_to(member).filter(agent=agent).order_by("-updated_at")
+    sessions = listing.sessions_of(member).filter(agent=agent).order_by("-updated_at")
     return page(
         request,
         "agents/overview.html",

@@ -1,43 +1,33 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import draining, machines, named, placement
+from agents import draining, machines, named, placement, pool_load
 from agents.forms import HoldersField, MachineForm, NewMachineForm, SecretForm, pool_field
-from agents.models import Agent, Machine
+from agents.models import Machine
 from core.pages import Form, done, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 
 
-def with_work(rows: QuerySet[Any], sessions: str) -> Any:
-    """Counts the sessions that are running and queued, by the relation of that name."""
-    state = f"{sessions}__state__in"
-    return rows.annotate(
-        running=Count(sessions, filter=Q(**{state: ["running", "waiting"]})),
-        queued=Count(sessions, filter=Q(**{state: ["queued"]})),
-    ).order_by("name")
+def with_work(rows: QuerySet[Any], owner: str = "pk") -> list[Any]:
+    """Agents, each with how many of its sessions are running and queued."""
+    found, live = list(rows.order_by("name")), pool_load.live_sessions(owner)
+    for row in found:
+        row.running, row.queued = live[row.pk, "running"], live[row.pk, "queued"]
+    return found
 
 
-def with_turns(machines: QuerySet[Any]) -> Any:
+def with_turns(machines: QuerySet[Any]) -> list[Any]:
     """Counts the sessions that run on each machine, and those that wait for it alone."""
-    # Sessions are a layer above, so they are reached only as a relation.
-
-    def count(*states: str) -> Coalesce:
-        found = Agent.objects.filter(sessions__machine=OuterRef("pk"), sessions__state__in=states)
-        return Coalesce(Subquery(found.values("org").annotate(n=Count("pk")).values("n")), 0)
-
-    return machines.annotate(running=count("running", "waiting"), queued=count("queued")).order_by(
-        "name"
-    )
+    return with_work(machines, "sessions__machine")
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    rows = with_turns(Machine.objects.visible_to(member)).select_related("pool")
+    rows = with_turns(Machine.objects.visible_to(member).select_related("pool"))
     return page(request, "agents/machines.html", machines=rows, **context)
 
 
@@ -47,9 +37,9 @@ def overview_page(request: HttpRequest, member: Member, name: str, token: str = 
         request,
         "agents/machine.html",
         machine=machine,
-        running=with_turns(Machine.objects.filter(pk=machine.pk)).get().running,
+        running=with_turns(Machine.objects.filter(pk=machine.pk))[0].running,
         is_drained_by_hand=draining.BY_HAND in machine.drained_for,
-        agents=with_work(machine.agents.visible_to(member), "sessions"),
+        agents=with_work(machine.agents.visible_to(member)),
         manages=machine.is_managed_by(member),
         command=machines.start_command(token) if token else "",
     )

@@ -1,6 +1,6 @@
 """How busy pools are. The counts cover private sessions too, and show nothing of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from django.db.models import Count, Q, Sum
@@ -17,6 +17,14 @@ class PoolLoad(BaseModel):
     queued: int = Field(0, description="Sessions that wait.")
 
 
+def live_sessions(owner: str) -> Counter[tuple[str, str]]:
+    """By a lookup from their agent, and "running" or "queued". Sessions are a layer above."""
+    # With any other filter, SQLite would start from the agents and pass all their old sessions.
+    live = Agent.objects.filter(sessions__state__in=("queued", "running", "waiting"))
+    pairs = live.values_list(owner, "sessions__state")
+    return Counter((key, "queued" if state == "queued" else "running") for key, state in pairs)
+
+
 def of_pools(pools: Collection[Pool]) -> dict[str, PoolLoad]:
     loads: dict[str, PoolLoad] = defaultdict(PoolLoad)
     members = Machine.objects.filter(pool__in=pools, removed_at=None).values_list("pool")
@@ -27,15 +35,10 @@ def of_pools(pools: Collection[Pool]) -> dict[str, PoolLoad]:
         room=Sum("max_turns", filter=is_open, default=0),
     ):
         loads[key] = PoolLoad(machines=count, online=online, room=room)
-    live = Agent.objects.filter(
-        pool__in=pools, sessions__state__in=("queued", "running", "waiting")
-    )
-    for key, state, count in live.values_list("pool", "sessions__state").annotate(Count("pk")):
-        if state == "queued":
-            loads[key].queued = count
-        else:
-            loads[key].running += count
+    live = live_sessions("pool")
     for pool in pools:
+        loads[pool.pk].running = live[pool.pk, "running"]
+        loads[pool.pk].queued = live[pool.pk, "queued"]
         loads[pool.pk].room = min(loads[pool.pk].room, pool.capacity or loads[pool.pk].room)
     return loads
 

@@ -227,7 +227,8 @@ def erase_conversations(conversations: QuerySet[Conversation]) -> None:
 
 
 def erase_sessions(chosen: QuerySet[Session]) -> None:
-    doomed = Session.objects.filter(Q(pk__in=chosen) | Q(conversation__origin__in=chosen))
+    called = Conversation.objects.filter(origin__in=chosen)  # As a join, it would pass them all.
+    doomed = Session.objects.filter(Q(pk__in=chosen) | Q(conversation__in=called))
     if doomed.at_work().exists() or doomed.exclude(terminal_command="").exists():
         raise Conflict("An agent is at work here. Stop it first.")
     files.delete(File.objects.filter(session__in=doomed))

@@ -71,8 +71,9 @@ def session_for(token: str) -> Session | None:
         return None
     if (machine := session.next_machine) is None:
         return None
-    expected = prompts.gateway_token(session.pk, machine.token_digest)
-    return session if hmac.compare_digest(expected.encode(), token.encode()) else None
+    # While the key is being changed, another process may have made it with the other one.
+    made = (prompts.gateway_token(session.pk, machine.token_digest, k) for k in secrets.all_keys())
+    return session if any(hmac.compare_digest(t.encode(), token.encode()) for t in made) else None
 
 
 @csrf_exempt

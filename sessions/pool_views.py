@@ -30,7 +30,7 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         unlisted=max(0, load.queued - len(queue)),
         patience=pool.failover_seconds and placing.span(pool.failover_seconds),
         machines=with_turns(pool.machines.filter(removed_at=None).defer("status", "hello")),
-        agents=with_work(pool.agents.visible_to(member), "sessions"),
+        agents=with_work(pool.agents.visible_to(member)),
         may_use=Pool.objects.usable_by(member).filter(pk=pool.pk).exists(),
     )
 

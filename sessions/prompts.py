@@ -160,12 +160,11 @@ def session_spec(session: Session, machine: Machine, kit_id: str = "") -> wire.S
     )
 
 
-def gateway_token(session_id: str, machine_digest: str) -> str:
+def gateway_token(session_id: str, machine_digest: str, key: str = "") -> str:
     """Derived, so that it is stored nowhere. It ends with the machine's own token, or a move."""
     signed = f"agentconsole gateway {session_id} {machine_digest}".encode()
-    return (
-        f"acs_{session_id}_{hmac.new(settings.SECRET_KEY.encode(), signed, 'sha256').hexdigest()}"
-    )
+    signature = hmac.new((key or settings.SECRET_KEY).encode(), signed, "sha256").hexdigest()
+    return f"acs_{session_id}_{signature}"
 
 
 def briefing(session: Session) -> str:

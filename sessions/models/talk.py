@@ -11,6 +11,7 @@ from django.utils import timezone
 from agents.models import Agent, PlaceKind
 from core.ids import new_key
 from core.lanes import Queued
+from orgs.compiled import IsAmong, per_role
 from orgs.models import Member, Organisation, User, check_name
 
 ROOMS = "room"  # The platform of the console's own places.
@@ -170,6 +171,12 @@ class Seat(models.Model):
         return self.answers == self.Answers.EVERYTHING
 
 
+@per_role
+def readable_conversations(member: Member) -> models.QuerySet["Conversation"]:
+    readable = audience(member, "", edits_a_seated_agent(member, "place"))
+    return Conversation.objects.threads().filter(readable, place__org=member.org_id)
+
+
 class ConversationQuerySet(models.QuerySet["Conversation"]):
     def threads(self) -> "ConversationQuerySet":
         shown = self.filter(origin=None, is_backstage=False, is_quiet=False, is_unposted=False)
@@ -177,8 +184,7 @@ class ConversationQuerySet(models.QuerySet["Conversation"]):
 
     def visible_to(self, member: Member) -> "ConversationQuerySet":
         """Threads only: any other conversation is read through its session."""
-        readable = audience(member, "", edits_a_seated_agent(member, "place"))
-        return self.threads().filter(readable, place__org=member.org_id)
+        return self.filter(IsAmong(readable_conversations(member)))
 
 
 class Conversation(models.Model):
@@ -221,7 +227,11 @@ class Conversation(models.Model):
     objects = ConversationQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["place", "thread_key"])]
+        indexes = [
+            models.Index(fields=["place", "thread_key"]),
+            models.Index(fields=["place", "updated_at"]),
+            models.Index(fields=["updated_at"]),
+        ]
 
     @property
     def is_thread(self) -> bool:

@@ -1,13 +1,21 @@
 """Sessions, and what an agent does in one."""
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from agents.models import Agent, Machine, Pool, Repository
 from core.ids import new_id
+from core.planning import mostly
+from orgs.compiled import IsAmong, per_role
 from orgs.models import Member, Organisation, User
-from sessions.models.talk import Conversation, Message, Revision, session_audience
+from sessions.models.talk import (
+    Conversation,
+    Message,
+    Revision,
+    readable_conversations,
+    session_audience,
+)
 
 UNINDEXED = Q(last_seq__gt=F("indexed_seq"))
 
@@ -19,13 +27,24 @@ def bound_for(machine_id: str, session: str = "session") -> Q:
     return Q(**{f"{session}__agent__machine": machine_id}) | is_resident
 
 
+@per_role
+def readable_sessions(member: Member) -> models.QuerySet["Session"]:
+    agents = Agent.objects.edited_by(member)
+    edited = Q(agent__in=agents, conversation__origin=None)
+    edited |= Q(conversation__origin__agent__in=agents)
+    is_upkeep = Q(conversation__place__seen_with__in=Agent.objects.visible_to(member))
+    is_allowed = session_audience(member, edited) | is_upkeep
+    return Session.objects.filter(is_allowed, mostly("org", member.org_id))
+
+
+def may_read(member: Member, session: str = "session") -> Q:
+    """Rows whose session is visible. `session__in` would have SQLite list all such sessions."""
+    return Q(IsAmong(readable_sessions(member), session))
+
+
 class SessionQuerySet(models.QuerySet["Session"]):
     def visible_to(self, member: Member) -> "SessionQuerySet":
-        agents = Agent.objects.edited_by(member)
-        edited = Q(agent__in=agents, conversation__origin=None)
-        edited |= Q(conversation__origin__agent__in=agents)
-        is_upkeep = Q(conversation__place__seen_with__in=Agent.objects.visible_to(member))
-        return self.filter(session_audience(member, edited) | is_upkeep, org=member.org_id)
+        return self.filter(mostly("org", member.org_id), may_read(member, "pk"))
 
     def at_work(self) -> "SessionQuerySet":
         """Live, or waiting to be woken by the outcome of a call."""
@@ -101,6 +120,12 @@ class Session(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["org", "updated_at"]),
+            models.Index(fields=["org", "created_at"]),
+            models.Index(fields=["state", "updated_at"]),
+            models.Index(fields=["agent", "updated_at"]),
+            models.Index(fields=["agent", "created_at"]),
+            # Or SQLite would look for an agent's session in a thread among all of that agent's.
+            models.Index(fields=["conversation", "agent", "created_at"]),
             models.Index(fields=["org"], condition=UNINDEXED, name="sessions_to_index"),
         ]
 
@@ -236,12 +261,9 @@ class Event(models.Model):
 
 class FileQuerySet(models.QuerySet["File"]):
     def visible_to(self, member: Member) -> "FileQuerySet":
-        sessions = Session.objects.visible_to(member)
-        return self.filter(
-            Q(session__in=sessions)
-            | Q(thread__in=Conversation.objects.visible_to(member))
-            | Q(thread__in=sessions.values("conversation"))
-        )
+        in_thread = Session.objects.visible_to(member).filter(conversation=OuterRef("thread"))
+        is_read = IsAmong(readable_conversations(member), "thread")
+        return self.filter(may_read(member) | Q(is_read) | Q(Exists(in_thread)))
 
 
 class File(models.Model):
