@@ -22,6 +22,7 @@ from platforms.rooms import guests, rooms, talk
 from sessions import files
 from sessions.models import Call
 from tests.agentconsole import config_scene, jobs_scene, pools_scene
+from tests.agents import upgrades_scene
 from tests.computers.conftest import Kiosk
 from tests.knowledge.library_scene import fill_library
 from tests.knowledge.memory_scene import fill_memory
@@ -60,6 +61,7 @@ SCENES = (
     pools_scene,
     plans_scene,
     runs_scene,
+    upgrades_scene,
 )
 
 
