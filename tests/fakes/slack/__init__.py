@@ -54,6 +54,13 @@ class FakeSlack(Transport):
         """One call fails, once `after` others have passed. "ratelimited" asks for 7 s."""
         self.planned.setdefault(method, []).extend([None] * after + [error])
 
+    @locked
+    def forget_rates(self):
+        """For a run that says in minutes what a team would in a week."""
+        self.spent.clear()
+        for chat in self.chats.values():
+            chat.pop("_busy_until", None)
+
     # People
 
     @locked

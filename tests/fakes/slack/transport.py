@@ -32,6 +32,7 @@ class Transport(FakeChat):
         self.socket_url = ""  # To hand out instead of its own.
         self.links, self.tickets = [], set()
         self.unacknowledged = {}  # Payloads sent down a socket, by envelope.
+        self.overdue = set()
         self.waiting, self.outgoing = [], queue.SimpleQueue()
 
     def start(self):
@@ -61,6 +62,20 @@ class Transport(FakeChat):
                 self.outgoing.put(payload)
             else:
                 self.waiting.append(payload)
+
+    def retry(self):
+        """Events that waited, or are unacknowledged since the last call, go out again.
+
+        Slack retries no click.
+        """
+        with self.lock:
+            if self.is_listening():
+                late = [id for id in self.unacknowledged if id in self.overdue]
+                owed, self.waiting = [*map(self.unacknowledged.pop, late), *self.waiting], []
+                self.overdue = set(self.unacknowledged)
+                for payload in owed:
+                    if "event" in payload:
+                        self.deliver(payload)
 
     def request(self, payload):
         if payload["type"] == "block_actions":

@@ -1,0 +1,1 @@
+"""The seeded fault run. docs/proof.md says what it does, and `python -m` runs it."""
