@@ -13,6 +13,7 @@ from ninja.parser import Parser
 
 import agents.api
 import agents.mcp.api
+import agents.pool_api
 import agents.skills.api
 import approvals.api
 import computers.api
@@ -23,6 +24,7 @@ import plans.api
 import plans.runs.api
 import platforms.rooms.api
 import sessions.api
+import sessions.pool_api
 import sessions.skills.api
 import triggers.actions.api
 import triggers.checks.api
@@ -77,6 +79,7 @@ api = Api(
 )
 for app in (
     sessions.api,
+    sessions.pool_api,
     platforms.rooms.api,
     connection_api,
     place_api,
@@ -90,6 +93,7 @@ for app in (
     knowledge.memory.api,
     agents.api,
     agents.mcp.api,
+    agents.pool_api,
     agents.skills.api,
     sessions.skills.api,
     knowledge.library.api,
