@@ -15,6 +15,7 @@ import agents.api
 import agents.mcp.api
 import agents.pool_api
 import agents.skills.api
+import agents.upgrades.api
 import approvals.api
 import computers.api
 import knowledge.library.api
@@ -95,6 +96,7 @@ for app in (
     agents.mcp.api,
     agents.pool_api,
     agents.skills.api,
+    agents.upgrades.api,
     sessions.skills.api,
     knowledge.library.api,
     triggers.schedules.api,
