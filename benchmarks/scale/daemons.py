@@ -83,4 +83,6 @@ class StandIn:
                     sent[session] = born
             if bodies:
                 await self.report(bodies)
-        await self.report([(one, {"kind": "turn_ended", "outcome": "done"}) for one in sent])
+
+    async def end_turns(self) -> None:
+        await self.report([(one, {"kind": "turn_ended", "outcome": "done"}) for one in self.turns])

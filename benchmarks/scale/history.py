@@ -133,6 +133,7 @@ class History:
             for sums in [{"turns": turns, "tokens": 9000 * turns, "cost": turns / 20}]
         )
         self.turns.clear()
+        self.tables.last_ids.clear()
 
     def add_session(self, when: datetime, who: Member, place: Place, state: str, text: str) -> str:
         add, at, agent = self.tables.add, stamp(when), self.pick(self.cast.agents)[0]

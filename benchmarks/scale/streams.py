@@ -54,6 +54,7 @@ class Load:
         for viewer in self.viewers:
             if viewer.faults or len(viewer.delays) != count:
                 raise SystemExit(f"A viewer saw {len(viewer.delays)} pieces: {viewer.faults[:3]}")
+        await asyncio.gather(*(daemon.end_turns() for daemon in self.daemons))
         whole = "".join(map(piece, range(count)))
         for session in self.starts:
             route = f"sessions/{session}"
