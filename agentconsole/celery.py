@@ -15,6 +15,7 @@ from django.db import Error
 
 from agentconsole import broker
 from agentconsole.monitoring.worker import watch_tasks
+from agentconsole.operations.retention import tasks as retention_tasks
 from agents.mcp import tasks as mcp_tasks
 from agents.skills import tasks as skill_tasks
 from agents.upgrades import tasks as upgrade_tasks
@@ -105,6 +106,7 @@ app.conf.update(
             *responsibility_tasks.PERIODIC,
             *meeting_tasks.PERIODIC,
             *plan_tasks.PERIODIC,
+            *retention_tasks.PERIODIC,
         )
     },
 )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from agentconsole import judge_cli, memory_cli, service_cli, skills_cli
+from agentconsole import judge_cli, memory_cli, operations_cli, service_cli, skills_cli
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
 from agentconsole.moving import cli as moving_cli
 from core.terminal import ClientError
@@ -27,6 +27,7 @@ app.add_typer(plan_cli.app, name="plan")
 app.add_typer(service_cli.app, name="service")
 app.command()(judge_cli.judge)
 app.command()(moving_cli.move_to_postgres)
+app.add_typer(operations_cli.app)
 
 Data = Annotated[
     Path | None,

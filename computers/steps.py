@@ -197,7 +197,8 @@ def keep_screenshot(session: Session, step: Step, acted: desktops.Acted) -> dict
     file = File(org_id=session.org_id, session=session, purpose=File.Purpose.SCREENSHOT)
     files.store(file, "screenshot.png", ContentFile(base64.b64decode(acted.png)))
     Call.objects.filter(pk=step.call_id).update(image=file)
-    expiry = timezone.now() + timedelta(days=step.computer.screenshot_days)
+    days = step.computer.screenshot_days
+    expiry = timezone.now() + timedelta(days=min(days, session.org.screenshot_days or days))
     update(step, expires_at=expiry)
     size = {"width": acted.width, "height": acted.height}
     return {"file": file.pk, "expires_at": expiry.isoformat(timespec="seconds"), **size}
