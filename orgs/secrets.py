@@ -11,7 +11,7 @@ from functools import cache
 from cryptography.fernet import Fernet, MultiFernet
 from django.conf import settings
 
-from daemon.wire import MASK
+from daemon.wire import MASK, logs
 
 
 def all_keys() -> tuple[str, ...]:
@@ -34,7 +34,9 @@ def seal(values: dict[str, str]) -> str:
 
 
 def unseal(sealed: str) -> dict[str, str]:
-    return json.loads(cipher().decrypt(sealed)) if sealed else {}
+    values: dict[str, str] = json.loads(cipher().decrypt(sealed)) if sealed else {}
+    logs.remember(values.values())
+    return values
 
 
 def mask(text: str, values: Iterable[str]) -> str:
