@@ -14,6 +14,7 @@ from sessions.models import Conversation, Outgoing, Session
 EVENTS_KEPT = timedelta(days=2)
 TALK_KEPT = timedelta(days=7)
 FAILURES_KEPT = timedelta(days=30)
+ERASED_AT_ONCE = 200
 
 
 @shared_task
@@ -32,7 +33,6 @@ def check_membership() -> None:
 
 
 @shared_task
-@transaction.atomic
 def tidy() -> None:
     now = timezone.now()
     Inbound.objects.filter(state=Inbound.State.DONE, created_at__lt=now - EVENTS_KEPT).delete()
@@ -47,5 +47,10 @@ def tidy() -> None:
         successor=None,
         updated_at__lt=now - TALK_KEPT,
     )
-    conversations.erase_conversations(unjoined)
+    # All old threads are passed once, and without the writers' lock.
+    due = list(unjoined.values_list("pk", flat=True))
+    for start in range(0, len(due), ERASED_AT_ONCE):
+        with transaction.atomic():
+            some = unjoined.filter(pk__in=due[start : start + ERASED_AT_ONCE])
+            conversations.erase_conversations(some)
     RemoteMessage.objects.filter(message=None, sent_at__lt=now - TALK_KEPT).delete()

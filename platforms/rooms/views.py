@@ -68,7 +68,7 @@ def room_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     matching = search.threads_matching(talk.threads_in(member, room), request.GET.get("q", ""))
     skipped = number(request.GET.get("skip"))
     found = list(talk.summarised(matching).order_by("-updated_at")[skipped : skipped + PAGE + 1])
-    working = Session.objects.filter(conversation__place=room).at_work()
+    working = Session.objects.at_work()  # Few. Asked for the room's, SQLite would pass all it had.
     return page(
         request,
         "platforms/rooms/room.html",

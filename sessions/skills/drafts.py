@@ -15,6 +15,7 @@ from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import conversations, export, files, posts
 from sessions.models import Session
+from sessions.models.work import may_read
 from sessions.skills.models import Draft
 from sessions.transcript import Transcript
 
@@ -52,7 +53,7 @@ def start(member: Member, source: Session) -> str:
 
 
 def access_draft(member: Member, session_id: str) -> Draft:
-    rows = Draft.objects.filter(session__in=Session.objects.visible_to(member))
+    rows = Draft.objects.filter(may_read(member))
     return get_or_refuse(rows, session=session_id)
 
 

@@ -14,6 +14,7 @@ from agents.skills.engine.resolver import MAX_PRIORITY, Resolver
 from agents.skills.engine.text import plain
 from agents.skills.models import Library
 from core.matching import terms
+from core.planning import mostly
 from daemon.wire import MASK
 from orgs import hints, secrets
 from orgs.models import Member
@@ -41,7 +42,7 @@ def learn(org_id: int) -> None:
         session=OuterRef("session"), number=OuterRef("turn"), state__in=Turn.OPEN
     )
     fresh = Dispatch.objects.filter(~Exists(running), ranked_first=None, session__trial_case=None)
-    fresh = fresh.filter(session__org=org_id, session__skill_draft=None)
+    fresh = fresh.filter(mostly("session__org", org_id), session__skill_draft=None)
     touched = set[str]()
     while batch := list(fresh.order_by("kit", "pk")[:BATCH]):
         for kit_id, group in groupby(batch, lambda dispatch: dispatch.kit_id):

@@ -7,6 +7,7 @@ from agents.skills.models import Kit, Library
 from core.ids import new_id
 from orgs.models import Member, User
 from sessions.models import Place, Session
+from sessions.models.work import may_read
 
 
 class Dispatch(models.Model):
@@ -50,7 +51,7 @@ class ProposalQuerySet(models.QuerySet["Proposal"]):
 
     def awaiting_consent(self, member: Member) -> "ProposalQuerySet":
         own = self.filter(source__author=member.user.email, state=Proposal.State.OPEN)
-        readable = own.filter(source__session__in=Session.objects.visible_to(member))
+        readable = own.filter(may_read(member, "source__session"))
         shareable = Proposal.objects.filter(is_shareable())
         return readable.filter(library__removed_at=None).exclude(pk__in=shareable)
 

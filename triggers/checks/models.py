@@ -9,6 +9,7 @@ from core.ids import new_id
 from orgs import secrets
 from orgs.models import Member, Organisation, between
 from sessions.models import Place, Session, Turn
+from sessions.models.work import may_read
 
 SECRET = "secret"
 DEFAULT_TRIES = 3
@@ -80,7 +81,7 @@ class Script(models.Model):
 
 class ResultQuerySet(models.QuerySet["Result"]):
     def visible_to(self, member: Member) -> Self:
-        return self.filter(session__in=Session.objects.visible_to(member))
+        return self.filter(may_read(member))
 
 
 class Result(models.Model):

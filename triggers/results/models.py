@@ -7,6 +7,7 @@ from django.utils import timezone
 from core.lanes import Queued
 from orgs.models import Member, User
 from sessions.models import Session
+from sessions.models.work import may_read
 from triggers.checks.models import Check, Result
 
 
@@ -14,7 +15,7 @@ class ReviewQuerySet(models.QuerySet["Review"]):
     def waiting_for(self, member: Member) -> Self:
         """Any reader may decide, but one counts only for those who were told, if any were."""
         waiting = self.filter(Q(told=member.pk) | Q(told=None), state=Review.State.WAITING)
-        readable = waiting.filter(result__in=Result.objects.visible_to(member))
+        readable = waiting.filter(may_read(member, "result__session"))
         return readable if member.may_act else self.none()
 
 

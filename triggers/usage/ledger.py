@@ -1,7 +1,7 @@
 """Counting. Each figure is added in the transaction that stores its fact, and so only once."""
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 
 from approvals.models import Approval
 from daemon import wire
@@ -47,8 +47,10 @@ def waited(approvals: list[Approval]) -> dict[str, float]:
 
 
 def count_ended_waits() -> None:
-    ended = OpenWait.objects.exclude(approval__decided_at=None)
-    for wait in ended.select_related("approval__session", "approval__turn"):
+    # The few waits lead: through a join, SQLite would start from all approvals.
+    decided = Approval.objects.filter(pk=OuterRef("approval")).exclude(decided_at=None)
+    ended = OpenWait.objects.filter(Exists(decided))
+    for wait in ended:
         with transaction.atomic():
             if OpenWait.objects.filter(pk=wait.pk).delete()[0]:
                 add(wait.approval.session, wait.approval.turn, waited([wait.approval]))
