@@ -45,20 +45,25 @@ def catch_up(sessions: QuerySet[Session]) -> None:
             pass
 
 
-@transaction.atomic
 def index_some(session_id: str) -> bool:
-    """A little at a time, since it holds the lock that every writer needs. True if more is left."""
-    session = Session.objects.filter(pk=session_id).first()
+    """A little at a time, and read before it takes the writers' lock. True if more is left."""
+    session = Session.objects.filter(pk=session_id).only("last_seq", "indexed_seq").first()
     if session is None:
         return False
     reached = min(session.last_seq, session.indexed_seq + EVENTS_AT_ONCE)
     new = session.events.filter(seq__gt=session.indexed_seq, seq__lte=reached)
     names = set(new.values_list("block", flat=True))
-    Passage.objects.filter(session=session, block__in=names).delete()
-    for drawing in blocks.load(session, names):
-        if text := drawing.text or searched_text((drawing.last or drawing.first).data):
-            store(Passage(session=session, block=drawing.first.block, text=text))
-    Session.objects.filter(pk=session_id).update(indexed_seq=reached)
+    passages = [
+        Passage(session=session, block=drawing.first.block, text=text.replace("\0", " "))
+        for drawing in blocks.load(session, names)
+        if (text := drawing.text or searched_text((drawing.last or drawing.first).data))
+    ]
+    with transaction.atomic():
+        unchanged = Session.objects.filter(pk=session_id, indexed_seq=session.indexed_seq)
+        if not unchanged.update(indexed_seq=reached):
+            return True  # Another has indexed, emptied or deleted it meanwhile.
+        Passage.objects.filter(session=session, block__in=names).delete()
+        word_index.add(Passage.objects.bulk_create(passages))
     return reached < session.last_seq
 
 

@@ -1,6 +1,7 @@
 """Settings for tests and checks, which must never touch the real data folder."""
 
 import atexit
+import logging
 import os
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ os.environ["AGENTCONSOLE_ALLOWED_NETWORKS"] = "127.0.0.1"
 os.environ["AGENTCONSOLE_EMBEDDING_MODEL"] = "none"
 atexit.register(shutil.rmtree, os.environ["AGENTCONSOLE_DATA"], ignore_errors=True)
 os.environ.update(size.variables())
+atexit.register(logging.disable)  # Redis ends before the thread that would report its absence.
 
 from agentconsole.settings import *  # noqa: E402, F403
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 from core.ids import new_id
 from orgs.models import Member, Organisation
 from sessions.models import Place, Session
+from sessions.models.work import may_read
 
 MAX_PATH_CHARS = 300
 MAX_TITLE_CHARS = 200
@@ -143,7 +144,7 @@ class SuggestionQuerySet(models.QuerySet["Suggestion"]):
 
 
 def is_read_by(member: Member) -> Q:
-    return Q(session__in=Session.objects.visible_to(member).values("pk"))
+    return may_read(member)
 
 
 def is_for(member: Member) -> Q:

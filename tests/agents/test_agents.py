@@ -1,11 +1,11 @@
 import pytest
-from django.db import connection
 
 from agents import repositories
 from agents.forms import VariablesField
 from agents.models import Agent, Repository
 from daemon import wire
 from orgs.models import AuditEntry
+from tests.orgs.visits import all_that_is_stored
 
 NEW = {"name": "reviewer", "runtime": "fake", "machine": "build"}
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nabc\n-----END OPENSSH PRIVATE KEY-----"
@@ -44,7 +44,7 @@ def test_secrets_reach_the_machine_and_nothing_else(team, api):
     for path in ("agents/helper/secrets", "machines/build/secrets", "repositories/a", "audit"):
         shown.append(browser.get(f"/o/default/{path}").text)
     shown.append(api("PATCH", "agents/helper", {"secrets": {"B": ["agent-s2"]}}).text)
-    everything = "".join([*shown, *connection.connection.iterdump()])
+    everything = "".join([*shown, all_that_is_stored()])
     assert '"secret_names": ["B"]' in everything
     for secret in ("machine-a", "machine-s2", "agent-s2", "agent-c", "git-t", team.daemon.token):
         assert secret not in everything
