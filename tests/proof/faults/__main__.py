@@ -1,6 +1,7 @@
 import argparse
 import random
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -21,6 +22,7 @@ def main():
     faults = given.messages // 20 if given.faults is None else given.faults
     if given.messages < 30 or faults > given.messages // 2:
         parser.error("It takes at least 30 messages, and two for each fault.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it stops what it started.
     sizes = [given.size] if given.size else SIZES
     sys.exit(not all([holds(size, given.seed, given.messages, faults) for size in sizes]))  # noqa: C419
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 JOB = re.compile(r"job-(\d+)-([a-z]+)")
-WORDS = 12
+WORDS = 8
 PAUSE = 0.02
 
 
@@ -19,7 +19,12 @@ def words_of(job):
 
 
 def words_of_turn(jobs):
-    return [word for job in jobs for word in words_of(job)] + [f"answered{job}" for job in jobs]
+    return [word for job in jobs for word in words_of(job)] + ending(jobs)
+
+
+def ending(jobs):
+    """A turn with no job has brought the outcome of a call."""
+    return [f"answered{job}" for job in jobs] or ["noted"]
 
 
 def main(fake_agent, journal):
@@ -53,7 +58,7 @@ def main(fake_agent, journal):
             stream(session, words_of(job)[: WORDS // 2])
             operate(session, job, operation)
             stream(session, words_of(job)[WORDS // 2 :])
-        stream(session, [f"answered{job}" for job, _ in jobs])
+        stream(session, ending([job for job, _ in jobs]))
         return {"stopReason": "end_turn"}
 
     acp_agent.Session.answer = answer

@@ -62,7 +62,7 @@ def operations_ran_as_decided(record):
     asked = Counter(job for job, _ in record.approvals)
     for job in record.jobs:
         number = job.number
-        # The agent runs a command itself, but the server calls an MCP server whatever the turn does.
+        # The agent runs a command itself, but an MCP server is called whatever the turn does.
         is_cut_off = number in record.unknown_outcomes or (
             job.operation == "shell" and number not in done
         )

@@ -3,15 +3,15 @@
 import json
 import re
 import sqlite3
-import subprocess
 import sys
+import threading
 import time
-from contextlib import closing
 from pathlib import Path
 
-from tests.product import FAKE_AGENT, PATIENCE, Server, environment, grant, until
+from tests.cluster import Cluster, Daemon
+from tests.product import FAKE_AGENT, PATIENCE, Server, grant, until
 from tests.proof.faults.plan import AGENTS
-from tests.proof.faults.relay import Relay
+from tests.services.balancer import Balancer
 
 AGENT = Path(__file__).with_name("agent.py")
 VARIABLES = {"AGENTCONSOLE_ALLOWED_NETWORKS": "127.0.0.1"}
@@ -25,36 +25,8 @@ def declare_runtime(daemon_folder, journal):
     grant(daemon_folder, journal.parent)
 
 
-class Daemon:
-    def __init__(self, folder, journal, url, token):
-        self.folder, self.log = folder, folder / "daemon.log"
-        self.flags = ["--data", folder / "data", "--server", url, "--token", token]
-        declare_runtime(folder / "data", journal)
-        self.start()
-
-    def start(self):
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "daemon", *self.flags],
-                env=environment(self.folder),
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-
-    def crash(self):
-        self.process.kill()
-        self.process.wait()
-        self.start()
-
-    def close(self):
-        self.process.terminate()
-        self.process.wait(PATIENCE)
-
-
 class Installation:
-    """Each size has `start`, `query`, and `faults`: functions by name, which take a choice."""
+    """Each size has a `start`, which adds to `faults`: functions by name, given a choice."""
 
     def __init__(self, folder, slack, exits):
         self.folder, self.slack, self.exits = folder, slack, exits
@@ -63,34 +35,41 @@ class Installation:
         self.journal.touch()
         self.faults = {
             "kill a daemon": self.kill_daemon,
-            "cut the sockets": lambda _: self.relay.cut(),
+            "cut the sockets": lambda _: self.balancer.cut(),
             "cut Slack's socket": lambda _: slack.cut(),
         }
         self.start()
         self.api = self.server.client()
-        self.relay = Relay(self.server.port)
-        exits.callback(self.relay.close)
+        self.url, self.reading = self.balancer.url, threading.Lock()
+        exits.callback(self.database.close)
         self.daemons = {name: self.add_daemon(name) for name in ("one", "two")}
         self.cut_off = set()  # The turns that a daemon held when it was killed.
 
     def add_daemon(self, name):
-        token = self.api.post("machines", name=name, max_turns=8)["token"]
-        daemon = Daemon(self.folder / name, self.journal, self.relay.url, token)
+        token = self.api.post("machines", name=name, pool="both", max_turns=8)["token"]
+        daemon = Daemon(self.folder / name, self.url, token)
+        declare_runtime(daemon.data / "daemon", self.journal)
         self.exits.callback(daemon.close)
-        return daemon
+        return daemon.start()
+
+    def query(self, sql):
+        with self.reading:
+            return self.database.execute(sql).fetchall()
 
     def add_agents(self, far):
         api = self.api
-        until(lambda: all("fake" in m["runtimes"] for m in api.get("machines")["items"]), "daemons")
+        ready = "SELECT 1 FROM agents_machine WHERE CAST(status AS TEXT) LIKE '%\"fake\"%'"
+        until(lambda: len(self.query(ready)) == len({*self.daemons, self.own_machine}), "daemons")
+        places = [{"machine": self.own_machine}, {"pool": "both"}]
         api.post("mcp-servers", name="far", url=far.url)
         api.post("mcp-servers/far/test")
-        for name, place in zip(AGENTS, self.places(), strict=True):
+        for name, place in zip(AGENTS, places, strict=True):
             api.post("agents", name=name, runtime="fake", max_turns=8, **place)
             api.call("PUT", f"agents/{name}/mcp-servers/far", tools={"change": "ask"})
 
     def kill_daemon(self, choice):
         name = self.busiest(sorted(self.daemons), choice)
-        self.kill_machine(name, self.daemons[name].crash)
+        self.kill_machine(name, lambda: crash(self.daemons[name]))
 
     def busiest(self, names, choice):
         """To kill an idle daemon proves little, so this waits a moment for one at work."""
@@ -121,32 +100,43 @@ class Installation:
         ]
 
 
-class Default(Installation):
+class Single(Installation):
     """One process is the server and the worker, so to kill one is to kill both."""
 
     def start(self):
-        self.server = Server(self.folder, **VARIABLES)
+        self.server = Server(self.folder, DATABASE_URL="", **VARIABLES)
         declare_runtime(self.server.data / "daemon", self.journal)
         self.exits.callback(self.server.close)
-        self.server.start()
-        self.faults["kill the server and its worker"] = self.kill_server
+        self.balancer, self.own_machine = Balancer([self.server.start().port]), "local"
+        self.exits.callback(self.balancer.close)
+        address = f"file:{self.server.data / 'db.sqlite3'}?mode=ro"
+        self.database = sqlite3.connect(address, PATIENCE, uri=True, check_same_thread=False)
+        self.faults["kill the server and its worker"] = lambda _: crash(self.server)
         self.faults["kill the local daemon"] = self.kill_local_daemon
-
-    def places(self):
-        return [{"machine": "local"}, {"machine": "one"}]
-
-    def kill_server(self, _):
-        self.server.kill()
-        self.server.start()
 
     def kill_local_daemon(self, choice):
         daemon = until(lambda: self.server.daemon, "the local daemon")
         self.kill_machine(self.busiest(["local"], choice), daemon.kill)
 
-    def query(self, sql):
-        address = f"file:{self.server.data / 'db.sqlite3'}?mode=ro"
-        with closing(sqlite3.connect(address, uri=True, timeout=PATIENCE)) as database:
-            return database.execute(sql).fetchall()
+
+class Scaled(Installation):
+    def start(self):
+        import psycopg
+
+        cluster = Cluster(self.folder, servers=2, workers=2, **VARIABLES)
+        self.exits.callback(cluster.close)
+        self.server, self.balancer = cluster.start().servers[0], cluster.balancer
+        self.own_machine = "one"
+        self.database = psycopg.connect(cluster.database_url, autocommit=True)
+        self.faults["kill a server"] = lambda choice: crash(cluster.servers[choice % 2])
+        self.faults["kill a worker"] = lambda choice: crash(cluster.workers[choice % 2])
+        self.faults["kill Redis"] = lambda choice: crash(cluster.redis, seconds=choice % 4)
 
 
-SIZES = {"default": Default}
+def crash(process, seconds=0):
+    process.kill()
+    time.sleep(seconds)
+    process.start()
+
+
+SIZES = {"single": Single, "scaled": Scaled}

@@ -94,7 +94,7 @@ class People:
             self.slack.forget_rates()
 
     def keep_deciding(self):
-        while not self.stopping.wait(0.3):
+        while not self.stopping.wait(0.5):
             for approval in self.call("GET", "approvals?state=pending")["items"]:
                 job = self.jobs[int(OPERATION.search(str(approval["operation"]))[1])]
                 if job.is_decided_in_slack:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tests.proof.faults.agent import JOB
 
-WORD = re.compile(r"w\d+x\d+|answered\d+")
+WORD = re.compile(r"w\d+x\d+|answered\d+|noted")
 OPERATION = re.compile(r"operation-(\d+)")
 # What must have no row once all is quiet.
 UNFINISHED = {
@@ -113,7 +113,8 @@ def room_posts(query):
     rows = query(
         "SELECT text FROM agent_sessions_message m"
         " JOIN agent_sessions_conversation c ON c.id = m.conversation_id"
-        " JOIN agent_sessions_place p ON p.id = c.place_id WHERE m.kind = 'agent' AND p.platform = 'room'"
+        " JOIN agent_sessions_place p ON p.id = c.place_id"
+        " WHERE m.kind = 'agent' AND p.platform = 'room'"
     )
     return [text for (text,) in rows]
 

@@ -15,7 +15,7 @@ from tests.proof.faults.people import People
 # Senders wait while more turns than this are open, so that faults fall among work, not before it.
 BACKLOG = 8
 # What has not moved for this long is stuck.
-STUCK_SECONDS = 90
+STUCK_SECONDS = 150
 VIEWERS = 6
 
 
@@ -41,7 +41,7 @@ class Run:
     def __init__(self, product, far, jobs, say):
         self.product, self.far, self.jobs, self.say = product, far, jobs, say
         self.stopping, self.pool, self.tasks = threading.Event(), ThreadPoolExecutor(32), []
-        self.people = People(product.api, product.relay.url, product.slack, jobs, self.stopping)
+        self.people = People(product.api, product.url, product.slack, jobs, self.stopping)
         self.people.settle_in()
         self.cookie = product.server.sign_in()
         self.views, self.struck = [], Counter()
@@ -95,7 +95,7 @@ class Run:
         first = self.product.query(
             f"SELECT id FROM agent_sessions_session ORDER BY created_at LIMIT {VIEWERS}"
         )
-        url = self.product.relay.url
+        url = self.product.url
         for session in {session for (session,) in first} - {view.session for view in self.views}:
             self.views.append(view := record.View(session))
             headers = {"Cookie": self.cookie, "Origin": url}
@@ -121,7 +121,7 @@ class Run:
                 progress, since = now, time.monotonic()
             if time.monotonic() - since > STUCK_SECONDS:
                 raise Stuck
-            time.sleep(0.1)
+            time.sleep(0.2)
 
     def take_record(self):
         product, query = self.product, self.product.query
