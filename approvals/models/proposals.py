@@ -7,6 +7,7 @@ from approvals.models.requests import Approval
 from core.ids import new_id
 from orgs.models import Member, Organisation, User, between
 from sessions.models import Conversation, Place, Session
+from sessions.models.work import may_read
 
 
 class ProposedWorkQuerySet(models.QuerySet["Proposal"]):
@@ -16,7 +17,7 @@ class ProposedWorkQuerySet(models.QuerySet["Proposal"]):
     def visible_to(self, member: Member) -> "ProposedWorkQuerySet":
         """Editors see what they decide; a session's readers see what it proposed."""
         edited = Q(agent__in=Agent.objects.edited_by(member))
-        return self.filter(edited | Q(session__in=Session.objects.visible_to(member)))
+        return self.filter(edited | may_read(member))
 
     def known_in(self, conversation: Conversation) -> "ProposedWorkQuerySet":
         """Those that all who read the conversation could read already."""

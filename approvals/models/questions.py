@@ -6,6 +6,7 @@ from agents.models import Agent
 from core.ids import new_id
 from orgs.models import Group, HasSecrets, Member, Organisation, User
 from sessions.models import Call, Session
+from sessions.models.work import may_read
 
 
 class Contacts(HasSecrets):
@@ -31,7 +32,7 @@ class QuestionQuerySet(models.QuerySet["Question"]):
         return self.put_to(member).open().exclude(pk__in=declined.values("question"))
 
     def visible_to(self, member: Member) -> "QuestionQuerySet":
-        read = models.Q(session__in=Session.objects.visible_to(member))
+        read = may_read(member)
         return self.filter(read | models.Q(pk__in=Question.objects.put_to(member)))
 
     def open(self) -> "QuestionQuerySet":

@@ -5,6 +5,7 @@ from agents.models import Agent
 from core.ids import new_id
 from orgs.models import Member, Organisation, User
 from sessions.models import Call, Session, Turn
+from sessions.models.work import may_read
 
 
 class Rule(models.Model):
@@ -46,7 +47,7 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
     def visible_to(self, member: Member) -> "ApprovalQuerySet":
         """Editors see what they decide; a session's readers see what it asked."""
         edited = models.Q(agent__in=Agent.objects.edited_by(member), automatic=False)
-        return self.filter(edited | models.Q(session__in=Session.objects.visible_to(member)))
+        return self.filter(edited | may_read(member))
 
     def pending(self) -> "ApprovalQuerySet":
         return self.filter(state=Approval.State.PENDING)
