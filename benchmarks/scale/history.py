@@ -90,6 +90,11 @@ def insert(model: type[Model], rows: list[dict[str, Any]]) -> None:
     names = [*rows[0], *(field.column for field in rest)]
     into = f"{options.db_table} ({', '.join(map(connection.ops.quote_name, names))})"
     values = [[*row.values(), *defaults] for row in rows]
+    if connection.vendor == "postgresql":
+        with connection.borrowed() as own, own.cursor().copy(f"COPY {into} FROM STDIN") as copy:  # type: ignore[attr-defined]
+            for row in values:
+                copy.write_row(row)
+        return
     with connection.cursor() as cursor:
         cursor.executemany(f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(names))})", values)
 
