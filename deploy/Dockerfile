@@ -46,9 +46,8 @@ CMD ["daemon"]
 
 # Last, so that it is what a build with no target gives. The worker runs from it too.
 FROM python AS server
-# pg_dump and pg_restore are for backups.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends postgresql-client tini \
+    && apt-get install --yes --no-install-recommends tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /data --no-create-home agentconsole \
     && install -d -o agentconsole -g agentconsole -m 700 /data /files

@@ -70,7 +70,6 @@ services:
 
   postgres:
     <<: *common
-    # No newer than the image's pg_dump, which is Debian 12's.
     image: postgres:15-bookworm
     environment:
       POSTGRES_USER: agentconsole
@@ -102,6 +101,8 @@ services:
     environment:
       AGENTCONSOLE_DAEMON_SERVER: https://${CONSOLE_HOST}
       AGENTCONSOLE_DAEMON_TOKEN_FILE: /run/secrets/pool-token
+      # For running turns to end: ten seconds less than the container is given to stop.
+      AGENTCONSOLE_GRACE_SECONDS: "20"
       AGENTCONSOLE_LOG_FORMAT: json
       SSL_CERT_FILE: ${DAEMON_CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}
       NODE_EXTRA_CA_CERTS: ${DAEMON_CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}

@@ -75,7 +75,7 @@ class SharedStorage(Storage):
             raise
         except Exception as error:  # boto3 and its transports have no common base class.
             cause = str(error) or f"no answer within {seconds} s"
-            if not failure or failure[1] != cause:
+            if not failure:  # Once for each outage.
                 log.warning("The file storage failed: %s", cause)
             self.last_failure = time.monotonic(), cause
             raise Outage(cause) from error

@@ -89,6 +89,10 @@ class Service(Server):
         self.process.send_signal(how)
         return self.process.wait(PATIENCE)
 
+    def close(self):
+        if self.process and self.process.poll() is None:
+            self.end(signal.SIGTERM if self.arguments[0] == "daemon" else signal.SIGKILL)
+
 
 class Installation:
     def __init__(self, folder):

@@ -6,15 +6,15 @@ metadata:
     # The stricter levels forbid the unconfined profiles below.
     pod-security.kubernetes.io/enforce: privileged
 ---
-# A StatefulSet, so that a restarted pod is the same machine, with its worktrees and unsent reports.
+# Each pod enrols as a short-lived machine. When it is stopped, its sessions move to the others.
 apiVersion: apps/v1
-kind: StatefulSet
+kind: Deployment
 metadata:
   name: daemon
 spec:
   replicas: 3
-  serviceName: daemon
-  podManagementPolicy: Parallel
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: agentconsole-daemon}
   template:
@@ -32,7 +32,6 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
-        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: Unconfined}
         appArmorProfile: {type: Unconfined}
       containers:
@@ -54,12 +53,8 @@ spec:
       volumes:
         - name: pool
           secret: {secretName: pool}
-  volumeClaimTemplates:
-    - metadata: {name: data}
-      spec:
-        accessModes: [ReadWriteOnce]
-        resources:
-          requests: {storage: 50Gi}
+        - name: data
+          emptyDir: {sizeLimit: 50Gi}
 ---
 # Daemons only dial out. Agents share the pod's network, so they are kept from private addresses:
 # allow here whichever they need, such as the console's or your Git host's.

@@ -10,6 +10,8 @@ configMapGenerator:
     literals:
       - AGENTCONSOLE_DAEMON_SERVER=https://agents.example.com
       - AGENTCONSOLE_DAEMON_TOKEN_FILE=/run/pool/token
+      # For running turns to end: ten seconds less than the pod is given to stop.
+      - AGENTCONSOLE_GRACE_SECONDS=50
       - AGENTCONSOLE_LOG_FORMAT=json
 secretGenerator:
   - name: pool
