@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import httpx
 import pytest
@@ -82,8 +83,9 @@ def test_an_upgrade_to_a_broken_daemon_rolls_back_by_itself_and_loses_no_turn(tm
             # The mended version gets through, although the server dies during its health check.
             server.kill()
             (source / "__main__.py").write_text(sound + "\n# Mended.\n")
+            restarted = datetime.now(UTC)
             server.start()
-            until(lambda: api.get("machines/build")["online"])
+            until(lambda: datetime.fromisoformat(api.get("machines/build")["seen_at"]) > restarted)
             upgrade = api.post("upgrades", watch_seconds=2)
             running.send("!say three")
             reaches(api, upgrade, "switching", "upgraded")
