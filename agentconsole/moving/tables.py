@@ -25,11 +25,13 @@ def copy(source: sqlite3.Connection, target: Any, model: Any) -> int:
     """Returns the number of rows. `target` is psycopg's connection."""
     import psycopg
 
+    from core.postgres import rowid
+
     table, key = model._meta.db_table, model._meta.pk.column
     # Qualified, or SQLite would take a column that it lacks for a string.
     names = [f'"{field.column}"' for field in model._meta.local_concrete_fields]
     columns = ", ".join(f'"{table}".{name}' for name in names)
-    select = f'SELECT {columns} FROM "{table}" ORDER BY "{key}"'
+    select = f'SELECT {columns} FROM "{table}" ORDER BY "{rowid.column(model).target.column}"'
     types = [column.type_code for column in target.execute(f"{select} LIMIT 0").description]
     readers = [READERS.get(target.adapters.types[oid].name) for oid in types]
 

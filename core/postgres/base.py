@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from django.db.backends.postgresql import base, features, operations, schema
 
-from core.postgres import text
+from core.postgres import rowid, text
 from core.postgres.link import Cursor, Link
 from core.postgres.pool import Pool
 
@@ -63,6 +63,10 @@ class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
         if isinstance(value, str):
             value = value.replace("%", "%%")
         return str(self.connection.ops.compose_sql("%s", [value]))  # type: ignore[attr-defined]
+
+    def table_sql(self, model: Any) -> tuple[str, list[Any]]:
+        sql, values = super().table_sql(model)
+        return f"{sql[:-1]}, {rowid.DEFINITION})" if rowid.is_needed(model) else sql, values
 
     def _create_like_index_sql(self, model: Any, field: Any) -> None:
         """In our collation the plain index serves LIKE too."""

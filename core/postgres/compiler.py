@@ -3,18 +3,26 @@
 from typing import Any
 
 from django.db.models import JSONField, OrderBy
-from django.db.models.expressions import Col, Ref
+from django.db.models.expressions import Col, CombinedExpression, Ref, Value
 from django.db.models.fields.json import HasKeyLookup, KeyTransform
 from django.db.models.query import MAX_GET_RESULTS
 from django.db.models.sql import compiler
 from django.db.models.sql.constants import LOUTER
 
+from core.postgres import rowid
+
 # What JSON may hold and jsonb may not: NUL, and half of a surrogate pair.
 UNFIT = r"\\u0000|\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f].."
 
 
-class ReadingJSON(compiler.SQLCompiler):
-    """Parses a column where a query looks inside it."""
+def as_number(term: Any) -> Any:
+    return (
+        Value(int(term.value)) if isinstance(term, Value) and isinstance(term.value, bool) else term
+    )
+
+
+class Lenient(compiler.SQLCompiler):
+    """Parses JSON where a query looks inside it, and counts a truth value as 1 or 0."""
 
     looks_inside = False
 
@@ -25,15 +33,18 @@ class ReadingJSON(compiler.SQLCompiler):
                 return super().compile(node)
             finally:
                 self.looks_inside = before
+        if isinstance(node, CombinedExpression):
+            node = node.copy()
+            node.lhs, node.rhs = as_number(node.lhs), as_number(node.rhs)
         sql, values = super().compile(node)
         if self.looks_inside and isinstance(node, Col) and isinstance(node.target, JSONField):
             sql = rf"regexp_replace({sql}, '{UNFIT}', '\\ufffd', 'g')::jsonb"
         return sql, values
 
 
-class SQLCompiler(ReadingJSON):
+class SQLCompiler(Lenient):
     def _order_by_pairs(self) -> Any:
-        """NULL is the least value, and rows that nothing else sets apart go by primary key."""
+        """NULL is the least value, and rows that nothing else sets apart go by age."""
         terms = list(super()._order_by_pairs())  # type: ignore[misc]
         for term, is_reference in terms:
             if not (term.nulls_first or term.nulls_last) and self.may_be_null(term.expression):
@@ -43,9 +54,11 @@ class SQLCompiler(ReadingJSON):
                 )
             yield term, is_reference
         if self.is_a_list_of_rows():
-            key = self.query.get_meta().pk.get_col(self.query.get_initial_alias())
+            model, table = self.query.model, self.query.get_initial_alias()
+            key = self.query.get_meta().pk.get_col(table)
             if not any(term.expression == key for term, _ in terms):
-                yield OrderBy(key, descending=bool(terms) and terms[-1][0].descending), False
+                descending = bool(terms) and terms[-1][0].descending
+                yield OrderBy(rowid.column(model, table), descending=descending), False
 
     def may_be_null(self, expression: Any) -> bool:
         """No index gives NULLS FIRST, so it is asked for only where it can matter."""
@@ -63,9 +76,7 @@ class SQLCompiler(ReadingJSON):
         # `exists`, `get` and aggregates clear the ordering, or have no use for one.
         if not (query.default_ordering or query.order_by) or query.high_mark == MAX_GET_RESULTS:
             return False
-        if query.combinator or query.group_by is not None or query.model is None:
-            return False
-        if query.distinct and not query.default_cols:
+        if query.combinator or query.distinct or query.group_by is not None or not query.model:
             return False
         return not any(each.contains_aggregate for each in query.annotation_select.values())
 
@@ -74,13 +85,13 @@ class SQLCompiler(ReadingJSON):
 SQLInsertCompiler = compiler.SQLInsertCompiler
 
 
-class SQLDeleteCompiler(ReadingJSON, compiler.SQLDeleteCompiler):
+class SQLDeleteCompiler(Lenient, compiler.SQLDeleteCompiler):
     pass
 
 
-class SQLUpdateCompiler(ReadingJSON, compiler.SQLUpdateCompiler):
+class SQLUpdateCompiler(Lenient, compiler.SQLUpdateCompiler):
     pass
 
 
-class SQLAggregateCompiler(ReadingJSON, compiler.SQLAggregateCompiler):
+class SQLAggregateCompiler(Lenient, compiler.SQLAggregateCompiler):
     pass

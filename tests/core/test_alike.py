@@ -54,6 +54,9 @@ def test_order_is_by_code_point_with_null_first_and_else_by_age(team):
     assert theirs.filter(actor__iexact="B").count() == 2
     assert not theirs.filter(actor__iexact="é").exists()
     assert theirs.get(actor__iexact="É") == rows[1]
+    sessions = [team.start() for _ in range(6)]
+    Session.objects.update(updated_at=timezone.now())
+    assert list(Session.objects.all()) == list(Session.objects.order_by("updated_at")) == sessions
     seen, unseen = team.owner.user, team.admin.user
     both = User.objects.filter(pk__in=[seen.pk, unseen.pk])
     both.filter(pk=seen.pk).update(last_login=timezone.now())
