@@ -10,6 +10,7 @@ from ninja import Schema
 from pydantic import Field
 
 from core.errors import Invalid
+from core.planning import distinct_values
 from orgs import audit
 from orgs.models import AuditEntry, Member
 
@@ -72,13 +73,11 @@ def moment(filters: Filters, name: str, time_of_day: time) -> datetime:
 
 
 def actors(member: Member) -> list[str]:
-    rows = audit.access_entries(member).order_by("actor")
-    return list(rows.values_list("actor", flat=True).distinct())
+    return distinct_values(audit.access_entries(member), "actor")
 
 
 def actions_by_family(member: Member) -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
-    rows = audit.access_entries(member).order_by("action")
-    for action in rows.values_list("action", flat=True).distinct():
+    for action in distinct_values(audit.access_entries(member), "action"):
         families.setdefault(action.partition(".")[0], []).append(action)
     return families
