@@ -287,9 +287,7 @@ class AuditEntry(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [
-            models.Index(fields=["org", name]) for name in ("created_at", "actor", "action")
-        ]
+        indexes = [models.Index(fields=["org", name]) for name in ("created_at", "actor", "action")]
 
     @property
     def summary(self) -> list[str]:

@@ -81,7 +81,7 @@ class RetentionForm(Form):
         "Remove transcripts after (days without activity)",
         "Never",
         "With their threads' messages, files, results, approvals and search entries, and the "
-        "session's folder on its machine, even if it holds work that was never pushed.",
+        "session's folder on its machine, except for unpushed work.",
     )
     file_days = DaysField(
         "Remove files after (days)",

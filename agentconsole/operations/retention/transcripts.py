@@ -49,7 +49,6 @@ def empty_session(due: QuerySet[Session], session_id: str, org: Organisation) ->
             transcript.add(session.turn_count, "notice", {"text": text, "level": "info"}, MARK)
         # Not through the transcript, which would take this for activity.
         cleared: dict[str, Any] = {"plan": [], "news": [], "briefed": {}, "indexed_seq": last + 1}
-        cleared |= {"moved_from": None, "unpushed": ""}
         Session.objects.filter(pk=session_id).update(state=Session.State.IDLE, **cleared)
         began = timezone.now()
     remove_copies(session, began)
@@ -64,7 +63,7 @@ def old_blocks(session: Session, last: int) -> Exists:
 
 
 def forget(transcript: Transcript) -> None:
-    """The runtime's own history is a copy too. It goes with the worktree."""
+    """The runtime's own history is a copy too. A daemon spares only unpushed work."""
     session = transcript.session
     ran = session.turns.exclude(machine=None).filter(machine__removed_at=None)
     for machine_id in set(ran.values_list("machine", flat=True)):
