@@ -12,6 +12,9 @@ import pytest
 from tests.product import Server
 from tests.services import postgres
 
+# Each starts several processes, which is slow on a busy machine.
+pytestmark = pytest.mark.timeout(600)
+
 SECRET = "hunter2-hunter2"
 # A backup during which a file is deleted before it is reached, and another after it was copied.
 CHURN = """

@@ -2,11 +2,12 @@
 
 import os
 from datetime import datetime, timedelta
+from typing import Any
 
 import httpx
 from django.apps import apps
 from django.conf import settings
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 from django.utils.timesince import timesince
 
@@ -96,7 +97,7 @@ def runtimes() -> Findings:
     for machine_id, name, count in needs:
         machine = Machine.objects.get(pk=machine_id)
         info = next((each for each in machine.runtimes() if each.name == name), None)
-        state = "missing" if info is None else info.state
+        state: str = "missing" if info is None else info.state
         state = "signed out" if info and state == "ready" and info.login == "signed_out" else state
         if machine.online and state != "ready":
             message = f"{name} is {state} on {machine.name}, and {count} of its agents need it."
@@ -108,9 +109,10 @@ def queues() -> Findings:
     for model in apps.get_models():
         if not issubclass(model, Queued):
             continue
-        rows, name = model._base_manager.all(), model._meta.label
+        rows: QuerySet[Any] = model._base_manager.all()
+        name = model._meta.label
         if model is Inbound:
-            rows = rows.filter(connection__paused=False)
+            rows = Inbound.objects.filter(connection__paused=False)
         pending = rows.filter(state=Queued.State.PENDING)
         # Rows may well wait behind one that is backing off.
         is_waiting = pending.filter(due_at__gte=late, attempts__gt=0).exists()
