@@ -82,7 +82,7 @@ class SharedStorage(Storage):
         self.last_failure = None
         return result
 
-    def carry_out(self, name: str, data: bytes | None) -> None:
+    def carry_out(self, name: str, data: bytes | memoryview | None) -> None:
         if data is None:
             self.remote.delete(name)
         else:

@@ -66,7 +66,7 @@ def remember(secrets: Iterable[object]) -> None:
     with _lock:
         for secret in secrets:
             if isinstance(secret, str) and MIN_REMEMBERED_CHARS <= len(secret) <= 4096:
-                _recent[secret] = _recent.pop(secret, None) or tuple({*spellings_of(secret)})
+                _recent[secret] = _recent.pop(secret, ()) or tuple({*spellings_of(secret)})
         while len(_recent) > MAX_REMEMBERED:
             del _recent[next(iter(_recent))]
 
