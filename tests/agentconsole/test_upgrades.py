@@ -46,14 +46,16 @@ def installed(api, name):
     return next(m for m in api.get("daemon-versions")["machines"] if m["name"] == name)
 
 
-def reaches(api, upgrade, *states):
-    def find():
-        found = api.get(f"upgrades/{upgrade['id']}")
-        return found if found["machines"][0]["state"] in states else None
-
-    return until(find, f"the upgrade to be {states}")
+def once(api, upgrade, wanted):
+    """Its machines are read after it, so they may be a step ahead of its own state."""
+    return until(lambda: wanted(found := api.get(f"upgrades/{upgrade['id']}")) and found)
 
 
+def ended(api, upgrade):
+    return once(api, upgrade, lambda found: found["ended_at"])
+
+
+@pytest.mark.timeout(400)  # Three starts of a server, and five of a daemon.
 def test_an_upgrade_to_a_broken_daemon_rolls_back_by_itself_and_loses_no_turn(tmp_path):
     source = tmp_path / "newer" / "daemon"
     shutil.copytree(ROOT / "daemon", source)
@@ -73,7 +75,7 @@ def test_an_upgrade_to_a_broken_daemon_rolls_back_by_itself_and_loses_no_turn(tm
             waiting = api.start(agent, "Sent during the upgrade")
             assert waiting.state == "queued"
             (tmp_path / "go").touch()
-            halted = reaches(api, upgrade, "rolled_back", "upgraded", "failed")
+            halted = ended(api, upgrade)
             assert halted["reason"].startswith("build was rolled back. The new version exited")
             assert "Broken on purpose" in halted["machines"][0]["output"]
             assert running.answer() == "one,two"
@@ -88,10 +90,10 @@ def test_an_upgrade_to_a_broken_daemon_rolls_back_by_itself_and_loses_no_turn(tm
             until(lambda: datetime.fromisoformat(api.get("machines/build")["seen_at"]) > restarted)
             upgrade = api.post("upgrades", watch_seconds=2)
             running.send("!say three")
-            reaches(api, upgrade, "switching", "upgraded")
+            once(api, upgrade, lambda found: found["machines"][0]["state"] != "draining")
             server.kill()
             server.start()
-            assert reaches(api, upgrade, "rolled_back", "upgraded", "failed")["state"] == "done"
+            assert ended(api, upgrade)["state"] == "done"
             assert running.answer() == "three"
             assert installed(api, "build")["standing"] == "current"
             assert daemon.poll() is None
