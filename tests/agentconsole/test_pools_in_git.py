@@ -31,6 +31,12 @@ class Farm:
         return self.api.get(session.route)["machine"]
 
 
+def hear(session, word):
+    """It may come in one piece with what was said before it."""
+    while word not in session.next("text")["text"]:
+        pass
+
+
 @pytest.fixture
 def farm(owner_api, tmp_path, unique):
     farm = Farm(owner_api, tmp_path, unique)
@@ -50,7 +56,7 @@ def test_a_session_outlives_a_lost_machine_which_is_fenced_when_it_returns(farm,
     old = farm.where(session)
     api.post(f"{session.route}/push")
     session.send(f"!sh echo lost > draft.txt\n!say begun\n!wait {gate}\n!tool push {{}}")
-    session.next("text", text="begun")
+    hear(session, "begun")
 
     waiting = api.start(farm.agent, "Hello")
     assert "are full" in waiting.next("notice")["text"]
@@ -92,7 +98,7 @@ def test_a_session_outlives_a_lost_machine_which_is_fenced_when_it_returns(farm,
 def test_a_container_that_is_stopped_ends_its_turn_and_hands_its_work_on(farm, tmp_path):
     api, gate, first = farm.api, tmp_path / "gate", farm.launch()
     session = api.start(farm.agent, f"!sh echo draft > a.txt\n!say begun\n!wait {gate}")
-    session.next("text", text="begun")
+    hear(session, "begun")
     old = farm.where(session)
     farm.launch()
     first.process.terminate()
