@@ -58,7 +58,7 @@ class Tables:
         self.passages = list[Passage]()
         self.last_ids: dict[type[Model], int] = {}
 
-    def add(self, model: type[Model], **values: Any) -> None:
+    def add(self, model: type[Model], /, **values: Any) -> None:
         self.rows[model].append(values)
 
     def add_numbered(self, model: type[Model], **values: Any) -> int:
@@ -132,11 +132,11 @@ class History:
             self.add_session(until - left * BETWEEN_SESSIONS, people[who], place, state, asked)
             if left % AT_ONCE == 0:
                 self.tables.flush()
-        Tally.objects.bulk_create(
-            Tally(org=self.cast.org, day=day, agent=agent, trigger="person", model="fake", **sums)
-            for (day, agent), turns in self.turns.items()
-            for sums in [{"turns": turns, "tokens": 9000 * turns, "cost": turns / 20}]
-        )
+        for (day, agent), turns in self.turns.items():
+            key = {"org_id": self.cast.org.pk, "day": day.isoformat(), "agent": agent}
+            sums = {"turns": turns, "tokens": 9000 * turns, "cost": turns / 20}
+            self.tables.add(Tally, trigger="person", model="fake", **key, **sums)
+        self.tables.flush()
         self.turns.clear()
         self.tables.last_ids.clear()
 
