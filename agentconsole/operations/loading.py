@@ -50,14 +50,14 @@ def tables_in(target: Any) -> list[str]:
 def make_tables(migrations: list[tuple[str, str]]) -> None:
     """As they were when the backup was made."""
     executor = MigrationExecutor(connection)
-    graph = executor.loader.graph
-    applied = set(migrations) & set(graph.nodes)
+    every = database.unapplied(executor)
+    applied = [step for step in every if (step.app_label, step.name) in migrations]
     if not applied:
         raise archive.damaged("it names no migration")
-    if applied == set(graph.nodes):
-        database.create_from_models(executor, database.unapplied(executor))
+    if applied == every:
+        database.create_from_models(executor, every)
     else:
-        executor.migrate(sorted(applied))
+        executor.migrate([], plan=[(step, False) for step in applied])
 
 
 def load(target: Any, name: str, table: Table, rows: Path) -> None:

@@ -147,10 +147,10 @@ def test_an_older_database_is_backed_up_first_and_a_newer_one_is_refused(own_ser
     fails(server.run(*add), "A newer version")
     succeeds(server.run("backup", newer := server.folder / "newer.tar.gz"))
     fails(server.run("restore", newer, "--replace"), "A newer version")
-    if server.env.get("DATABASE_URL"):
-        return  # Making an older version's tables there takes every migration, and many seconds.
-    succeeds(server.run("restore", newest, "--replace"))
-    assert query(server, "SELECT name FROM sqlite_master WHERE name = 'django_session'") == []
+    # With no time limit: on PostgreSQL it takes every migration to make the older tables.
+    script(server, "from agentconsole.cli import main; main()", "restore", newest, "--replace")
+    assert query(server, "SELECT name FROM django_migrations WHERE app = 'sessions'") == []
+    assert query(server, "SELECT email FROM orgs_user") == [("a@example.com",)]
     succeeds(server.run(*add, AGENTCONSOLE_BACKUP_BEFORE_MIGRATING="no"))
     assert sorted(backups.iterdir()) == [*earlier, newest]
 
