@@ -344,7 +344,7 @@ class AgentQuerySet(NamedQuerySet):
         return self.present_in(member.org_id).filter(held)
 
     def edited_by(self, member: Member) -> models.QuerySet["Agent"]:
-        return grants.granted(member, EDIT, self.present_in(member.org_id))
+        return grants.granted(member, EDIT, self).filter(org=member.org_id, removed_at=None)
 
     def managed_by(self, member: Member) -> "AgentQuerySet":
         edited = Q() if member.is_admin else Q(pk__in=self.edited_by(member))

@@ -30,13 +30,15 @@ def audience(member: Member, conversation: str, edited: Q) -> Q:
     place, era = f"{conversation}place", f"{conversation}era"
     joined = memberships_of(member).filter(place=OuterRef(place))
     named = Place.staff.through.objects.filter(member=member.pk, place=OuterRef(place))
-    is_staff = Q(Exists(named)) | (Q(**{f"{place}__editors_are_staff": True}) & edited)
-    is_open = Q(**{f"{place}__kind": PlaceKind.PUBLIC})
-    is_open |= Q(**{f"{place}__kind": PlaceKind.EXTERNAL}) & is_staff
+    # The deeper part of each pair comes first. SQLite's parser has a stack of 100, and whatever
+    # stands to the left of a subquery waits on it.
+    is_staff = (edited & Q(**{f"{place}__editors_are_staff": True})) | Q(Exists(named))
+    is_open = is_staff & Q(**{f"{place}__kind": PlaceKind.EXTERNAL})
+    is_open |= Q(**{f"{place}__kind": PlaceKind.PUBLIC})
     is_open |= Q(**{f"{place}__editors_of__in": Agent.objects.edited_by(member)})
     is_current = Q(**{era: F(f"{place}__era")})
     is_for_all = Q(**{f"{conversation}open_to_org": True})
-    return Q(Exists(joined.filter(era__lte=OuterRef(era)))) | (is_current & is_open) | is_for_all
+    return (is_open & is_current) | Q(Exists(joined.filter(era__lte=OuterRef(era)))) | is_for_all
 
 
 def session_audience(member: Member, edited: Q) -> Q:

@@ -44,7 +44,7 @@ def may_read(member: Member, session: str = "session") -> Q:
 
 class SessionQuerySet(models.QuerySet["Session"]):
     def visible_to(self, member: Member) -> "SessionQuerySet":
-        return self.filter(mostly("org", member.org_id), may_read(member, "pk"))
+        return self.filter(may_read(member, "pk"), mostly("org", member.org_id))
 
     def at_work(self) -> "SessionQuerySet":
         """Live, or waiting to be woken by the outcome of a call."""
