@@ -115,9 +115,9 @@ app.conf.update(
 class Beat(Scheduler):
     """Celery's default writes a file where we were run, and waits for the broker."""
 
-    producer = None
+    producer: Any = None
 
-    def apply_entry(self, entry: Any, producer: None = None) -> None:
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
         if entry.task not in AGEING or register.sees_a_server():
             app.send_task(entry.task, **entry.options)
 
@@ -145,7 +145,7 @@ def start_threads(*, with_worker: bool = True, threads: int = broker.THREADS) ->
     if isinstance(app, broker.RedisCelery):
         app.stand_in_for_workers()
     if with_worker:
-        alone = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+        alone: Any = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
         worker = app.WorkController(pool_cls="threads", concurrency=threads, **alone)
         threading.Thread(target=worker.start, name="celery", daemon=True).start()
         threading.Thread(target=beat, name="beat", daemon=True).start()

@@ -70,7 +70,11 @@ def run_due() -> None:
 
 def run_next(key: str) -> bool:
     try:
-        library = claim(key)
+        if not waiting().exists():
+            return False
+        with transaction.atomic():
+            if library := claim(key):
+                leases.begin(f"{UNDER_WAY} {key}")
         if library:
             attempt(library, key)
         return library is not None
@@ -96,23 +100,20 @@ def waiting() -> QuerySet[Library]:
     return Library.objects.filter(due | cut_off, kind=Library.Kind.GIT, removed_at=None)
 
 
+@transaction.atomic
 def claim(key: str) -> Library | None:
-    if not waiting().exists():
+    if len(leases.keys(UNDER_WAY)) >= MAX_AT_ONCE:
         return None
-    with transaction.atomic():
-        library = waiting().select_for_update().order_by("sync_due").first()
-        if len(leases.keys(UNDER_WAY)) >= MAX_AT_ONCE:
-            return None
-        if library:
-            leases.begin(f"{UNDER_WAY} {key}")
-            if library.sync_key:
-                default_storage.delete(incoming(library.sync_key))
-            library.sync_key, library.sync_step = key, Step.FETCHING
-            pause = timedelta(minutes=library.sync_minutes)
-            library.sync_due = timezone.now() + pause if pause else None
-            library.save()
-            hints.changed(library.org_id, "library")
-        return library
+    library = waiting().select_for_update().order_by("sync_due").first()
+    if library:
+        if library.sync_key:
+            default_storage.delete(incoming(library.sync_key))
+        library.sync_key, library.sync_step = key, Step.FETCHING
+        pause = timedelta(minutes=library.sync_minutes)
+        library.sync_due = timezone.now() + pause if pause else None
+        library.save()
+        hints.changed(library.org_id, "library")
+    return library
 
 
 def unless_overtaken(library: Library, key: str) -> QuerySet[Library]:
