@@ -26,9 +26,10 @@ OURS = {"django_migrations", "orgs_organisation", "agent_sessions_session"}
 def alone(url: str) -> Iterator[list[str]]:
     """Other processes wait here, however long a migration takes. Gives the tables that exist."""
     parameters: dict[str, Any] = database_url.DEFAULTS | database_url.parse(url)
+    parameters["client_encoding"] = "UTF8"
     name = database_url.describe(url)
     try:
-        with psycopg.connect(**parameters | {"client_encoding": "UTF8"}, autocommit=True) as guard:
+        with psycopg.connect(**parameters, autocommit=True) as guard:
             check_server(guard.info, name)
             # The lock ends with the connection, so the server must notice if this machine dies.
             guard.execute(

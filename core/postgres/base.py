@@ -62,7 +62,7 @@ class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
     def quote_value(self, value: Any) -> str:
         if isinstance(value, str):
             value = value.replace("%", "%%")
-        return str(self.connection.ops.compose_sql("%s", [value]))  # type: ignore[attr-defined]
+        return str(self.connection.ops.compose_sql("%s", [value]))
 
     def table_sql(self, model: Any) -> tuple[str, list[Any]]:
         sql, values = super().table_sql(model)
@@ -133,6 +133,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self.connection is not None  # The pool replaces connections that have ended.
 
     @cached_property
-    def pg_version(self) -> int:  # type: ignore[override]
+    def pg_version(self) -> int:
         with self.wrap_database_errors, self.borrowed() as connection:
             return int(connection.info.server_version)

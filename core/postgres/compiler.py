@@ -45,7 +45,7 @@ class Lenient(compiler.SQLCompiler):
 class SQLCompiler(Lenient):
     def _order_by_pairs(self) -> Any:
         """NULL is the least value, and rows that nothing else sets apart go by age."""
-        terms = list(super()._order_by_pairs())  # type: ignore[misc]
+        terms: list[Any] = list(super()._order_by_pairs())  # type: ignore[call-overload]
         for term, is_reference in terms:
             if not (term.nulls_first or term.nulls_last) and self.may_be_null(term.expression):
                 term = term.copy()
@@ -63,7 +63,7 @@ class SQLCompiler(Lenient):
     def may_be_null(self, expression: Any) -> bool:
         """No index gives NULLS FIRST, so it is asked for only where it can matter."""
         while isinstance(expression, Ref):
-            expression = expression.source
+            expression = expression.get_source_expressions()[0]
         if not isinstance(expression, Col):
             return True
         table = self.query.alias_map.get(expression.alias)

@@ -145,7 +145,7 @@ class Cursor:
         self.results = None
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.results)
+        yield from self.results
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.results, name)
