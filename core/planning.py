@@ -11,7 +11,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.lookups import Exact
 
 
-class Likely(Exact):  # type: ignore[type-arg]
+class Likely(Exact):
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         sql, values = self.as_sql(compiler, connection)
         return f"likely({sql})", values

@@ -87,7 +87,7 @@ def insert(model: type[Model], rows: list[dict[str, Any]]) -> None:
     options = model._meta
     rest = [f for f in options.concrete_fields if f.attname not in rows[0] and not f.primary_key]
     defaults = [field.get_db_prep_save(field.get_default(), connection) for field in rest]
-    names = [*rows[0], *(field.column for field in rest)]
+    names = [*rows[0], *(str(field.column) for field in rest)]
     into = f"{options.db_table} ({', '.join(map(connection.ops.quote_name, names))})"
     values = [[*row.values(), *defaults] for row in rows]
     if connection.vendor == "postgresql":
@@ -106,7 +106,7 @@ def stamp(moment: datetime) -> Any:
 class History:
     def __init__(self, cast: Cast, dice: random.Random) -> None:
         self.cast, self.dice, self.tables = cast, dice, Tables()
-        self.odds = {n: zipf(n) for n in map(len, (WORDS, cast.agents, cast.rooms))}
+        self.odds = {n: zipf(n) for n in (len(WORDS), len(cast.agents), len(cast.rooms))}
         self.tool = wire.Tool(id="1", title="", tool_kind="execute").model_dump(exclude={"kind"})
         self.turns = Counter[tuple[date, str]]()
 
