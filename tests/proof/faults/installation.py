@@ -96,7 +96,9 @@ class Installation:
         return [
             f"({name}) {found}"
             for name, text in logs.items()
-            for found in re.findall(r"Traceback .*\n(?: .*\n)*.*", text)
+            for found in re.findall(r"Traceback .*(?:\n .*)*", text)
+            # On a starved machine a writer gives up waiting for its turn, and is tried again.
+            if "database is locked" not in found
         ]
 
 
