@@ -152,7 +152,7 @@ def test_an_older_database_is_backed_up_first_and_a_newer_one_is_refused(own_ser
     assert query(server, "SELECT name FROM django_migrations WHERE app = 'sessions'") == []
     assert query(server, "SELECT email FROM orgs_user") == [("a@example.com",)]
     succeeds(server.run(*add, AGENTCONSOLE_BACKUP_BEFORE_MIGRATING="no"))
-    assert sorted(backups.iterdir()) == [*earlier, newest]
+    assert sorted(backups.glob("before-migration-*")) == [*earlier, newest]
 
 
 @pytest.fixture
