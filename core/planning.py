@@ -6,9 +6,9 @@ SQLite runs without statistics here, so a plan is the same at every size and a t
 from typing import Any
 
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, QuerySet
 from django.db.models.expressions import RawSQL
-from django.db.models.lookups import Exact
+from django.db.models.lookups import Exact, In
 
 
 class Likely(Exact):
@@ -20,6 +20,26 @@ class Likely(Exact):
 def mostly(field: str, value: Any) -> Likely:
     """A filter that most rows pass, where SQLite would take any equality to leave about ten."""
     return Likely(F(field), value)
+
+
+class OneOfFew(In):
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        left, left_values = self.process_lhs(compiler, connection)
+        few, values = compiler.compile(self.rhs)
+        return f"{left} = ANY(ARRAY({few}))", [*left_values, *values]
+
+
+def one_of_few(field: str, ids: Any) -> OneOfFew:
+    """Like `__in`, but PostgreSQL starts from the ids instead of joining them last."""
+    return OneOfFew(F(field), ids)
+
+
+class ExistsForEach(Exists):
+    """Asked row by row. PostgreSQL would otherwise work out the answer for the whole table."""
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "EXISTS(%(subquery)s OFFSET 0)"
+        return self.as_sql(compiler, connection, template=template, **context)
 
 
 def has_more_than(rows: RawSQL, count: int) -> bool:

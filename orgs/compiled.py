@@ -43,3 +43,8 @@ class IsAmong(Func):
 
     def __init__(self, ids: RawSQL, field: str = "pk") -> None:
         super().__init__(ids, F(field))
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        # The offset keeps PostgreSQL from making a join of it, and judging every row there is.
+        template = "EXISTS (SELECT 1 FROM %(expressions)s OFFSET 0)"
+        return self.as_sql(compiler, connection, template=template, **context)

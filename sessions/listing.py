@@ -6,10 +6,10 @@ reads few it would pass everything, so their list starts from their places inste
 
 from typing import TypeVar
 
-from django.db.models import Exists, Model, Q, QuerySet
+from django.db.models import Exists, Model, Q, QuerySet, Subquery
 
 from agents.models import Agent
-from core.planning import has_more_than
+from core.planning import has_more_than, one_of_few
 from orgs.compiled import per_role
 from orgs.models import Member
 from sessions.models import Conversation, Place, Session
@@ -35,19 +35,21 @@ def within_reach(member: Member) -> QuerySet[Conversation]:
         | Q(seen_with__in=Agent.objects.visible_to(member)),
         org=member.org_id,
     )
-    return Conversation.objects.filter(place__in=places)
+    return Conversation.objects.filter(one_of_few("place", Subquery(places.values("pk"))))
 
 
 def sessions_of(member: Member) -> QuerySet[Session]:
     """The same as `visible_to`."""
     visible, reach = Session.objects.visible_to(member), within_reach(member)
-    return visible if has_more_than(reach, FEW) else visible.filter(conversation__in=reach)
+    if has_more_than(reach, FEW):
+        return visible
+    return visible.filter(one_of_few("conversation", reach))
 
 
 def threads_of(member: Member) -> QuerySet[Conversation]:
     """The same as `visible_to`."""
     visible, reach = Conversation.objects.visible_to(member), within_reach(member)
-    return visible if has_more_than(reach, FEW) else visible.filter(pk__in=reach)
+    return visible if has_more_than(reach, FEW) else visible.filter(one_of_few("pk", reach))
 
 
 def latest(rows: QuerySet[M], count: int) -> QuerySet[M]:
