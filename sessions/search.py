@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from django.db import transaction
-from django.db.models import Exists, F, Max, Model, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, Max, Model, OuterRef, Q, QuerySet, Subquery
 
 from core import words
+from core.planning import ExistsForEach
 from orgs.models import Member
 from sessions import blocks, listing, word_index
 from sessions.models import Conversation, Message, Passage, Session
@@ -116,7 +117,7 @@ class Word:
         if self.is_common_in_threads if rows.model is Conversation else self.is_common:
             own = Passage.objects.filter(word_index.holds(self.tokens), **{owner: OuterRef("pk")})
             in_title = Q(**{f"{conversation}title__icontains": self.in_title})
-            return rows.filter(in_title | Q(Exists(own)))
+            return rows.filter(in_title | Q(ExistsForEach(own)))
         found = holding(self.tokens).values(owner)
         if self.titled:
             titled = rows.model._default_manager.filter(**{f"{conversation}id__in": self.titled})
