@@ -28,12 +28,14 @@ def test_a_kept_database_is_whole_and_takes_a_new_turn(archive, tmp_path):
     env = server.env | {"AGENTCONSOLE_DATA": str(server.data)}
     env["DJANGO_SETTINGS_MODULE"] = "agentconsole.settings"
 
-    def run(*arguments):
+    def run(*arguments, **more):
         command = [sys.executable, "-m", *arguments]
-        done = subprocess.run(command, env=env, cwd=ROOT, capture_output=True, text=True)
+        done = subprocess.run(command, env=env | more, cwd=ROOT, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     if size.SCALED:
+        # Only a database that this version has opened can be moved.
+        run("agentconsole", "add-user", "mover@example.com", DATABASE_URL="")
         run("agentconsole", "move-to-postgres")
     assert "It is whole." in run("tests.proof.examine_kept")
