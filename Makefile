@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 WITHOUT_DATABASE := daemon skills/engine triggers/engine
 NODE := $(CURDIR)/.tools/node/bin
 
-.PHONY: run install test test-scaled check bench tools
+.PHONY: run install test test-scaled check faults bench tools
 
 # For example: make run ARGS="--port 9000"
 run: install
@@ -29,6 +29,10 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# For example: make faults ARGS="--size scaled --seed 7"
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.proof.faults $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.run
