@@ -1,10 +1,9 @@
 """Hides secrets in text, and makes any text fit for JSON and a database."""
 
-import re
 from collections.abc import Iterable
 
 from daemon.wire import MASK, MIN_SECRET_CHARS
-from daemon.wire.spellings import spellings_of
+from daemon.wire.spellings import hidden, spans_of, spellings_of
 from daemon.wire.spellings import storable as storable
 
 
@@ -17,28 +16,21 @@ class Masker:
 
     def __init__(self) -> None:
         self._secrets: set[str] = set()
-        self._spellings: list[str] = []
-        self.pattern: re.Pattern[str] | None = None
+        self.spellings: list[str] = []
 
     def learn(self, secrets: Iterable[str]) -> None:
         if new := set(secrets) - self._secrets:
             self._secrets |= new
-            spellings = {spelling for secret in self._secrets for spelling in spellings_of(secret)}
-            self._spellings = sorted(spellings, key=len, reverse=True)
-            if spellings:
-                self.pattern = re.compile("|".join(map(re.escape, self._spellings)))
+            self.spellings = list({*self.spellings, *(s for n in new for s in spellings_of(n))})
 
     def text(self, text: str) -> str:
-        text = storable(text)
-        return self.pattern.sub(MASK, text) if self.pattern else text
+        return hidden(self.spellings, storable(text), MASK)
 
     def label(self, text: str) -> str:
         return clip(self.text(text), 1000)
 
     def data(self, data: bytes) -> bytes:
-        for spelling in self._spellings:
-            data = data.replace(spelling.encode(), MASK.encode())
-        return data
+        return hidden((spelling.encode() for spelling in self.spellings), data, MASK.encode())
 
     def unfinished(self, text: str) -> str:
         """Masks text that may go on, leaving out an ending that could start a secret."""
@@ -47,7 +39,7 @@ class Masker:
     def doubtful_from(self, text: str, start: int) -> int:
         """Where the longest ending begins that more text could turn into a secret."""
         earliest = len(text)
-        for spelling in self._spellings:
+        for spelling in self.spellings:
             at = text.find(spelling[0], max(start, len(text) - len(spelling) + 1), earliest)
             while at != -1 and not spelling.startswith(text[at:]):
                 at = text.find(spelling[0], at + 1, earliest)
@@ -63,6 +55,7 @@ class MaskedStream:
         self._masker = masker
         self._held = ""
         self._released = 0  # How much of the held text has been given out already.
+        self._masked = 0  # How much of that went out as a mask.
 
     def feed(self, piece: str) -> str:
         text = self._held + storable(piece)
@@ -79,14 +72,14 @@ class MaskedStream:
         return self._advance(self._held, len(self._held))
 
     def _advance(self, text: str, safe: int) -> str:
-        parts, done = [], self._released
-        for match in self._masker.pattern.finditer(text) if self._masker.pattern else ():
-            if match.start() >= safe:
+        parts, done, masked = [], self._released, self._masked
+        for start, end in spans_of(self._masker.spellings, text):
+            if start >= safe and start >= masked:
                 break
-            parts += [text[done : match.start()], MASK]
-            done = match.end()
-            if done > safe:
-                safe = self._masker.doubtful_from(text, done)
+            if start >= masked:  # Otherwise it goes on under a mask that has been given out.
+                parts += [text[done:start], MASK]
+            done, masked = max(done, end), max(masked, end)
         parts.append(text[done:safe])
-        self._held, self._released = text[safe:], max(0, done - safe)
+        self._held = text[safe:]
+        self._released, self._masked = max(0, done - safe), max(0, masked - safe)
         return "".join(parts)

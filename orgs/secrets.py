@@ -12,6 +12,7 @@ from cryptography.fernet import Fernet, MultiFernet
 from django.conf import settings
 
 from daemon.wire import MASK, logs
+from daemon.wire.spellings import hidden
 
 
 def all_keys() -> tuple[str, ...]:
@@ -40,10 +41,7 @@ def unseal(sealed: str) -> dict[str, str]:
 
 
 def mask(text: str, values: Iterable[str]) -> str:
-    # The longest first, since one secret may hold another.
-    for value in sorted((value.strip() for value in values), key=len, reverse=True):
-        text = text.replace(value, MASK)
-    return text
+    return hidden((value.strip() for value in values), text, MASK)
 
 
 def new_token(prefix: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from daemon.wire import MASK
-from daemon.wire.spellings import spellings_of, storable
+from daemon.wire.spellings import hidden, spellings_of, storable
 
 PLACEHOLDER = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 SUSPECT = (
@@ -125,7 +125,7 @@ class Mask:
     def learn(self, values: Iterable[str]) -> None:
         self.values.update(filter(None, values))
         found = {spelling for value in self.values for spelling in spellings_of(value)}
-        self.spellings = sorted(found, key=len, reverse=True)  # One may hold another.
+        self.spellings = list(found)
 
     def for_listing(self) -> "Mask":
         """Masking a word in a tool's name would break the tool, and give the word away."""
@@ -134,10 +134,7 @@ class Mask:
         return mask
 
     def text(self, text: str) -> str:
-        text = storable(text)
-        for spelling in self.spellings:
-            text = text.replace(spelling, MASK)
-        return text
+        return hidden(self.spellings, storable(text), MASK)
 
     def json(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -161,6 +158,5 @@ class Mask:
             return self.json(value)
         if value in self.values:
             return MASK
-        for spelling in self.spellings:
-            data = data.replace(spelling.encode(), MASK.encode())
+        data = hidden(map(str.encode, self.spellings), data, MASK.encode())
         return base64.b64encode(data).decode()

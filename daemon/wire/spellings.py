@@ -3,7 +3,8 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import AnyStr
 from urllib.parse import quote
 
 from daemon.wire import MIN_SECRET_CHARS
@@ -15,6 +16,27 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def spans_of(spellings: Iterable[AnyStr], text: AnyStr) -> list[tuple[int, int]]:
+    """Where they stand. Those that overlap are one span, or the second would be left half shown."""
+    found = []
+    for spelling in filter(None, spellings):
+        at = -1
+        while (at := text.find(spelling, at + 1)) != -1:
+            found.append((at, at + len(spelling)))
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if spans and start < spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def hidden(spellings: Iterable[AnyStr], text: AnyStr, mask: AnyStr) -> AnyStr:
+    edges = [0, *(edge for span in spans_of(spellings, text) for edge in span), len(text)]
+    return mask.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def spellings_of(secret: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from daemon.wire import MASK
+from daemon.wire.spellings import hidden
 
 MAX_DEPTH = 40
 MAX_HEADERS = 20
@@ -92,21 +93,20 @@ class Cleaner:
     """Works on parsed values, where no escape can hide a secret and no cut has halved one."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        longest_first = sorted((secret.strip() for secret in secrets), key=len, reverse=True)
-        self.secret = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self.secrets = [secret.strip() for secret in secrets]
 
     def __call__(self, value: Any, depth: int = 0) -> Any:
         if depth > MAX_DEPTH:
             raise RecursionError
         if isinstance(value, str):
-            return UNSAFE.sub(spell, self.secret.sub(MASK, value))
+            return UNSAFE.sub(spell, hidden(self.secrets, value, MASK))
         if isinstance(value, list):
             return [self(item, depth + 1) for item in value]
         if isinstance(value, dict):
             return {self(name): self(item, depth + 1) for name, item in value.items()}
         if value in (float("inf"), float("-inf")):
             raise ValueError("JSON could not say this number again.")
-        return MASK if type(value) is int and self.secret.fullmatch(str(value)) else value
+        return MASK if type(value) is int and str(value) in self.secrets else value
 
 
 def spell(character: re.Match[str]) -> str:
