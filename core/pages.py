@@ -151,6 +151,14 @@ def crashed(request: HttpRequest) -> HttpResponse:
 
 
 class RefusalMiddleware(MiddlewareMixin):
+    def process_view(
+        self, request: HttpRequest, view: object, _: object, named: dict[str, object]
+    ) -> HttpResponse | None:
+        """No row has an id this large, and SQLite cannot even be asked for a reference to one."""
+        if any(isinstance(value, int) and value >= 2**63 for value in named.values()):
+            return refuse(request, NotFound("There is nothing at this address."))
+        return None
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, OperationalError) and "is locked" in str(error):
             error = Unavailable("The database is busy with a long change. Try again shortly.")
