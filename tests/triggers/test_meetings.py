@@ -315,8 +315,7 @@ def test_on_a_pool_the_transcript_is_committed_where_its_turn_will_run(team, des
     team.api(team.owner).ok("PATCH", "machines/build", {"pool": "p"})
     assert team.daemon.owed(wire.RunTurn) == []
     desk.commit()
-    assert meeting["path"] in team.daemon.prompt(
-        session := Session.objects.get(pk=meeting["session"])
-    )
+    session = Session.objects.get(pk=meeting["session"])
+    assert meeting["path"] in team.daemon.prompt(session)
     desk.write_up(session, "We ship on Friday.")
     assert desk.look(meeting)["state"] == "done"

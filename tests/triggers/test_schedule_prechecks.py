@@ -1,6 +1,5 @@
 """The server's side. tests/daemon/test_prechecks.py has the machine's."""
 
-
 import pytest
 
 from daemon import wire
