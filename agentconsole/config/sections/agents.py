@@ -117,6 +117,8 @@ SECTIONS = [
         rows=Agent.objects.visible_to,
         show=show,
         save=save,
+        # It must run somewhere, so an entry that names neither leaves it where it is.
+        defaults=lambda values: {key: values.get(key) for key in ("machine", "pool")},
     ),
     Part(
         of="agents",
