@@ -6,10 +6,10 @@ files and repository tokens. Its turns have ended, so what it still reports is k
 
 from django.core.files.base import ContentFile
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 
 from agents import machines
-from agents.models import Machine
+from agents.models import Machine, is_online
 from core.errors import Conflict
 from daemon.wire.pools import Unpushed
 from orgs import audit, hints
@@ -38,6 +38,17 @@ def evacuate(machine: Machine, cause: str) -> None:
             cut_off(transcript, f"The machine {machine.name} {cause}")
     hints.changed(machine.org_id, "session")
     machines.stir(machine.pool)
+
+
+def free_stranded() -> None:
+    """For an agent that was put on the pool only after its own machine had been given up."""
+    stranded = turns.waiting().filter(session__machine__pool=F("session__agent__pool")).order_by()
+    gone = Machine.objects.filter(is_given_up=True, pk__in=stranded.values("session__machine"))
+    gone = gone.exclude(is_online() & Q(draining=False))  # Those are about to be welcomed back.
+    if gone.exists():
+        with transaction.atomic():
+            for machine in gone:
+                evacuate(machine, "was given up")
 
 
 def cut_off(transcript: Transcript, what: str) -> None:

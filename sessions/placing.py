@@ -196,8 +196,17 @@ class Fleet:
             return f"no available machine of the pool {name} has the labels {labels}"
         if self.best(session, needs_room=False):
             return f"all machines of the pool {name} that can run it are full"
-        needed = lack(next(self.least_loaded_first(labelled)), session)
-        return f"no available machine of the pool {name} has {needed}"
+        found, runtime = list(self.least_loaded_first(labelled)), session.runs_on[0]
+        none_has = f"no available machine of the pool {name} has"
+        # One that has the runtime is nearest to taking the session, so it says what to mend.
+        if nearest := next((each for each in found if runtime in ready_on(each)), None):
+            return f"{none_has} {lack(nearest, session)}"
+        others = ", ".join(sorted({other for each in found for other in ready_on(each)}))
+        return f"{none_has} the runtime {runtime}. They have: {others or 'none'}"
+
+
+def ready_on(machine: Machine) -> set[str]:
+    return {info.name for info in machine.report.runtimes if info.state == "ready"}
 
 
 def span(seconds: int) -> str:

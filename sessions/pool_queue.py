@@ -7,7 +7,7 @@ from django.db.models import Min, Q, QuerySet
 
 from agents.models import Machine, Pool
 from orgs.models import Member
-from sessions import turns
+from sessions import failover, turns
 from sessions.models import Session, Turn
 from sessions.placing import Fleet
 
@@ -29,7 +29,10 @@ def start_after_commit(pool_id: str) -> None:
 def sweep() -> None:
     """For what no event announces, such as a session whose quota has reset."""
     pooled = turns.waiting().exclude(session__agent__pool=None).order_by()
-    for pool_id in list(pooled.values_list("session__agent__pool", flat=True).distinct()):
+    pool_ids = list(pooled.values_list("session__agent__pool", flat=True).distinct())
+    if pool_ids:
+        failover.free_stranded()
+    for pool_id in pool_ids:
         start(pool_id)
 
 

@@ -104,7 +104,7 @@ def test_a_machine_needs_the_labels_the_runtime_and_a_daemon_that_knows_pools(fl
     picky = fleet.start(team.add_agent("picky", pool=fleet.pool, labels=["linux", "gpu"]))
     exotic = fleet.start(team.add_agent("exotic", pool=fleet.pool, runtime="codex"))
     assert why(picky).endswith("has the labels linux, gpu.")
-    assert why(exotic).endswith("has the runtime codex.")
+    assert why(exotic).endswith("has the runtime codex. They have: fake, script.")
     assert state(fleet.start()) == "running"  # They hold nobody up.
 
     old = fleet.add("old")
@@ -233,6 +233,23 @@ def test_sessions_move_after_the_stated_time_and_unmoved_ones_return_with_their_
     fleet.send(resting)
     assert (where(asked), where(resting), notices(resting)) == ("spare", "away", [])
     assert [run.session.stay for run in away.owed(wire.RunTurn)] == [1]
+
+
+def test_an_agent_that_joins_the_pool_after_its_machine_was_given_up_goes_on(fleet, team):
+    lost = fleet.add("lost")
+    agent = team.add_agent("pinned", machine=lost.machine)
+    session = fleet.finish(fleet.start(agent))
+    fleet.add("spare")
+    lost.disconnect()
+    pools.age_absent_machines(fleet.pool.failover_seconds)
+    fleet.send(session)
+    tasks.sweep()
+    assert (where(session), state(session)) == ("lost", "queued")
+
+    fleet.api.ok("PATCH", "agents/pinned", {"pool": "farm"})
+    tasks.sweep()
+    assert (where(session), state(session)) == ("spare", "running")
+    assert "moved from lost to spare" in notices(session)[-1]
 
 
 @pytest.mark.parametrize(
