@@ -5,11 +5,12 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 
 from agents import named
-from agents.models import JOIN_POOL, Machine, Pool
+from agents.models import JOIN_POOL, Machine, Pool, Repository
 from core import live
 from core.errors import Conflict, Forbidden, Unavailable, get_or_refuse
 from core.ids import new_id
@@ -83,6 +84,7 @@ def change_pool(member: Member, machine: Machine, pool: Pool | None) -> None:
         raise Forbidden(f"Only {machine.owner_name} can put {machine.name} into a pool.")
     if pool:
         check_may_join(member, pool)
+        check_no_strangers_folder(member, pool)
         audit.record(member, "pool.machine_added", pool.name, machine=machine.name)
     if machine.pool:
         audit.record(member, "pool.machine_removed", machine.pool.name, machine=machine.name)
@@ -97,6 +99,18 @@ def check_may_join(member: Member, pool: Pool) -> None:
             f"You may not put machines into {pool.name}, since they are sent its agents' prompts "
             f"and secrets. Ask {pool.owner_name} to allow it on its Access tab."
         )
+
+
+def check_no_strangers_folder(member: Member, pool: Pool) -> None:
+    """The daemon would clone that folder of the member's machine, outside the sandbox."""
+    agents = pool.agents.filter(removed_at=None)
+    is_used = Q(agents__in=agents) | Q(checkouts__agent__in=agents)
+    for repository in Repository.objects.filter(is_used, removed_at=None).distinct():
+        if repository.is_path and not repository.is_managed_by(member):
+            raise Forbidden(
+                f"An agent of {pool.name} has the repository {repository.name}, which is a folder, "
+                "and would be given that folder of your machine. Ask whoever added it to use a URL."
+            )
 
 
 def give_up(machine: Machine, cause: str) -> None:

@@ -90,6 +90,18 @@ def test_using_a_pool_and_joining_it_are_granted_and_taken_away_apart(api, team)
     assert "revoked" in enrol(token)["problem"]
 
 
+def test_a_machine_joins_no_pool_whose_agent_would_be_given_one_of_its_folders(api, team):
+    agent = {"name": "a", "runtime": "fake", "pool": "farm", "repository": "/home/member/notes"}
+    api.ok("POST", "agents", agent)
+    api.ok("PATCH", "pools/farm/access", {"add_machines": MEMBER})
+    member, laptop = team.api(team.member), {"name": "laptop", "pool": "farm"}
+    refused = member("POST", "machines", laptop)
+    assert (refused.status_code, "notes, which is a folder" in refused.text) == (403, True)
+    api.ok("POST", "machines", {"name": "two", "pool": "farm"})
+    api.ok("PATCH", "agents/a", {"repository": "https://git.example.com/team/shop.git"})
+    member.ok("POST", "machines", laptop)
+
+
 def test_a_token_enrols_each_daemon_once_until_it_expires_or_is_revoked(api, team):
     api.ok("PATCH", "pools/farm", {"machine_max_turns": 2, "expiry_seconds": 60})
     token = api.ok("POST", "pools/farm/tokens", {"name": "cluster", "labels": ["gpu"]})["token"]
