@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from daemon.wire import MASK
-from daemon.wire.spellings import spellings_of
+from daemon.wire.spellings import hidden, spellings_of
 
 FORMAT, LEVEL = "AGENTCONSOLE_LOG_FORMAT", "AGENTCONSOLE_LOG_LEVEL"
 FORMATS, LEVELS = ("text", "json"), ("debug", "info", "warning", "error")
@@ -74,11 +74,9 @@ def remember(secrets: Iterable[object]) -> None:
 def masked(text: str) -> str:
     with _lock:
         found = [s for known in (_lasting, *_recent.values()) for s in known if s in text]
-    for spelling in sorted(found, key=len, reverse=True):
-        text = text.replace(spelling, MASK)
-    for shape in _SHAPES:
-        text = shape.sub(rf"\1{MASK}", text)
-    return text
+    # All in the text as it came: masking one first could take away the shape of another.
+    shaped = [(match.end(1), match.end()) for shape in _SHAPES for match in shape.finditer(text)]
+    return hidden(found, text, MASK, shaped)
 
 
 def clipped(text: str) -> str:

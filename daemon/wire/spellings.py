@@ -13,19 +13,21 @@ MIN_LINE_CHARS = 12
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
+Span = tuple[int, int]
+
 
 def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def spans_of(spellings: Iterable[AnyStr], text: AnyStr) -> list[tuple[int, int]]:
+def spans_of(spellings: Iterable[AnyStr], text: AnyStr, also: Iterable[Span] = ()) -> list[Span]:
     """Where they stand. Those that overlap are one span, or the second would be left half shown."""
-    found = []
+    found = list(also)
     for spelling in filter(None, spellings):
         at = -1
         while (at := text.find(spelling, at + 1)) != -1:
             found.append((at, at + len(spelling)))
-    spans: list[tuple[int, int]] = []
+    spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start < spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
@@ -34,8 +36,10 @@ def spans_of(spellings: Iterable[AnyStr], text: AnyStr) -> list[tuple[int, int]]
     return spans
 
 
-def hidden(spellings: Iterable[AnyStr], text: AnyStr, mask: AnyStr) -> AnyStr:
-    edges = [0, *(edge for span in spans_of(spellings, text) for edge in span), len(text)]
+def hidden(
+    spellings: Iterable[AnyStr], text: AnyStr, mask: AnyStr, also: Iterable[Span] = ()
+) -> AnyStr:
+    edges = [0, *(edge for span in spans_of(spellings, text, also) for edge in span), len(text)]
     return mask.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 

@@ -66,6 +66,12 @@ def test_a_secret_is_masked_by_its_shape_in_messages_and_tracebacks(shape):
         assert ("hidden" in line, "Failed: " in line, "ValueError" in line) == (False, True, True)
 
 
+def test_a_known_secret_does_not_hide_the_shape_of_an_unknown_one():
+    head = "-----BEGIN EC PRIVATE KEY-----"
+    logs.remember([head])
+    assert "hidden" not in logs.masked(f"{head}\n{HIDDEN}")
+
+
 def test_our_own_tokens_and_any_secret_that_was_unsealed_are_masked():
     stored = "no shape gives this/away"
     secrets.unseal(secrets.seal({"KEY": stored}))
