@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from core import live
 from core.ids import new_id
-from core.processes import leases
+from core.processes import leases, marks
 from core.processes.models import Lease, Process
 from core.writers import urgently
 
@@ -106,6 +106,9 @@ def join(role: str, *, runs_jobs: bool) -> str:
     heartbeat = Heartbeat(role, runs_jobs=runs_jobs)
     leases.me.id = heartbeat.id if settings.REDIS_URL else ""
     heartbeat.beat()
+    marks.leave(heartbeat.id)
+    if complaint := marks.complaint():
+        log.warning("%s %s", complaint, marks.ADVICE)
     transaction.on_commit(threading.Thread(target=heartbeat.run, name="heart", daemon=True).start)
     return heartbeat.id
 

@@ -11,7 +11,7 @@ from agentconsole.data import StartError
 from agents.models import Machine
 from core import lanes
 from core.errors import Unavailable
-from core.processes import leases, register
+from core.processes import leases, marks, register
 from core.processes.models import Lease, Process
 from platforms import adapters
 from platforms.models import Inbound
@@ -116,6 +116,21 @@ def test_the_machine_local_stays_with_its_data_folder_until_it_is_abandoned(team
     assert joining.claim_local(first.id, token) == token
     local.update(seen_at=timezone.now() - joining.LOCAL_ABANDONED)
     assert joining.claim_local(second.id, "") not in (None, token)
+
+
+def test_a_process_with_other_files_is_noticed(team, monkeypatch, settings, tmp_path):
+    settings.REDIS_URL, settings.MEDIA_ROOT = "set", tmp_path / "shared"
+    first = become(monkeypatch)
+    marks.leave(first.id)
+    marks.leave(second := become(monkeypatch).id)
+    assert marks.complaint() == ""
+    register.bury([first.id])
+    marks.leave(second)
+    assert [mark.name for mark in marks.folder().iterdir()] == [second]
+
+    settings.MEDIA_ROOT = tmp_path / "own"
+    marks.leave(become(monkeypatch).id)
+    assert f"does not keep its files in {tmp_path}/own" in marks.complaint()
 
 
 @only("slack")

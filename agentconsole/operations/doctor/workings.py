@@ -17,6 +17,7 @@ from agentconsole.operations.doctor.findings import Findings, error, ok, warning
 from agentconsole.operations.doctor.stores import SECONDS
 from agents.models import Agent, Machine
 from core.lanes import Queued
+from core.processes import marks
 from core.processes.models import Process
 from orgs.models import AuditEntry
 from platforms.models import Connection, Inbound
@@ -37,7 +38,8 @@ def some(names: list[str]) -> str:
 
 
 def processes() -> Findings:
-    alive = list(Process.objects.alive())
+    # A row outlasts a process that was killed, and a backup brings its rows along.
+    alive = list(Process.objects.alive()) if presence.others() else []
     if not any(process.role == Process.Role.SERVER for process in alive):
         yield warning("No server is running.", "Start it with `agentconsole serve`.")
     if not alive:
@@ -51,6 +53,8 @@ def processes() -> Findings:
         yield error("They do not all hear each other.", "Give them all the same REDIS_URL.")
     if deaf := [str(each) for each in alive if each.redis_prefix and not each.hears_redis]:
         yield warning(f"Redis is not heard by {some(deaf)}.", "Check Redis, and their logs.")
+    if complaint := marks.complaint():
+        yield warning(complaint, marks.ADVICE)
     if len(set(presence.others())) > 1:
         advice = f"Restart them all with the same {data.KEY_VARIABLE}."
         yield warning("They seal with different keys.", advice)
