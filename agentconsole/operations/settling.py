@@ -15,6 +15,7 @@ from agentconsole.operations import journal
 from agentconsole.operations.starting import RESTORED
 from agents.models import Machine
 from core.lanes import Queued
+from core.processes.models import Lease, Process
 from daemon import wire
 from orgs.models import PasswordReset, SignInLink
 from plans.runs import progress, records
@@ -54,6 +55,9 @@ def settle() -> None:
         cursor.execute(f"DROP TABLE {RESTORED}")
     taken_at, restored_at, _ = marks[-1]
     Machine.objects.update(connection="")
+    # Those of a fresh backup would pass for living, and keep beat and the machine `local`.
+    Lease.objects.all().delete()
+    Process.objects.all().delete()
     resumes = all(resumes for _, _, resumes in marks)
     stopped = {} if resumes else stop_all_before(datetime.fromisoformat(restored_at))
     journal.record("backup.restored", taken_at=taken_at, resumed=resumes, **stopped)

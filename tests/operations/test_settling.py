@@ -6,9 +6,13 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from agentconsole.operations import settling, starting
+from agentconsole import joining
+from agentconsole.operations import presence, settling, starting
 from agentconsole.operations.archive import Contents
+from agentconsole.operations.doctor import workings
 from agentconsole.operations.restore import leave_mark
+from agents.models import Machine
+from core.processes.models import Lease, Process
 from daemon import wire
 from orgs.models import AuditEntry
 from platforms import inbox
@@ -93,3 +97,18 @@ def test_a_chat_is_caught_up_only_from_the_restore(team, connect):
     starting.after_migrating()
     inbox.fall_behind(Connection.objects.get())
     assert Connection.objects.get().behind_since >= before
+
+
+def test_the_server_that_was_backed_up_is_not_taken_for_a_running_one(team, monkeypatch):
+    now = timezone.now()
+    times = {"started_at": now, "seen_at": now, "expires_at": now + timedelta(hours=1)}
+    old = Process.objects.create(pk="old", role="server", runs_jobs=True, pid=1, **times)
+    Lease.objects.create(name="beat", process=old)
+    joining.claim_local(old.pk, "")
+    Machine.objects.filter(is_local=True).update(seen_at=now)
+    restored()
+    monkeypatch.setattr(presence, "others", list)
+    assert [finding.message for finding in workings.processes()] == ["No server is running."]
+    starting.after_migrating()
+    assert joining.claim_local("new", "")
+    assert not Lease.objects.exists()
