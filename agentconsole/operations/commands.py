@@ -30,6 +30,14 @@ def check_exists(folder: Path) -> None:
     data.keys(folder)
 
 
+def check_not_moved(folder: Path) -> None:
+    if not database_url.given() and (mark := folder / database.MOVED_FILE).exists():
+        raise StartError(
+            f"This data was moved to {mark.read_text()}. Set {database_url.VARIABLE}, or delete "
+            f"{mark} if you have gone back to SQLite."
+        )
+
+
 def summary(contents: Contents) -> str:
     files = f"{contents.file_count:,} {'file' if contents.file_count == 1 else 'files'}"
     what = f"the database and {files}" if contents.has_files else "the database alone"
@@ -38,6 +46,7 @@ def summary(contents: Contents) -> str:
 
 def back_up(folder: Path, path: Path, *, with_key: bool, with_files: bool) -> None:
     check_exists(folder)
+    check_not_moved(folder)  # A nightly job would save the same old copy for ever.
     django.setup()
     from agentconsole.operations import backup, journal, keys, presence
 
@@ -117,6 +126,7 @@ def restore(folder: Path, path: Path, *, replace: bool, resume: bool) -> None:
 
 def rotate_key(folder: Path) -> None:
     check_exists(folder)
+    check_not_moved(folder)  # It would drop the key that PostgreSQL's secrets need.
     database.open_migrated(folder)
     from agentconsole.operations import rotation
 

@@ -9,6 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from agentconsole.data import StartError
+from agentconsole.database import MOVED_FILE
+from agentconsole.operations import commands
 from tests.product import Server
 from tests.services import postgres
 
@@ -209,3 +212,13 @@ def test_the_doctor_names_services_that_are_away_but_not_their_passwords(on_sqli
         errors, report = doctor(on_sqlite, DATABASE_URL=database, REDIS_URL=redis)
     assert errors == {"key", "database", "redis"}
     assert SECRET not in report
+
+
+def test_the_copy_that_a_move_left_is_neither_backed_up_nor_given_a_new_key(tmp_path, monkeypatch):
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    for name in ("db.sqlite3", "secret.key", MOVED_FILE):
+        (tmp_path / name).write_text("elsewhere")
+    with pytest.raises(StartError, match="moved to elsewhere"):
+        commands.back_up(tmp_path, tmp_path / "backup", with_key=True, with_files=True)
+    with pytest.raises(StartError, match="moved to elsewhere"):
+        commands.rotate_key(tmp_path)

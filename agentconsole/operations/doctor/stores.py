@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from agentconsole import data, database_url
-from agentconsole.database import unapplied
+from agentconsole.database import MOVED_FILE, unapplied
 from agentconsole.operations.doctor.findings import Findings, error, ok, warning
 
 RESTORE = "Stop the server, and run `agentconsole restore FILE --replace` with your last backup."
@@ -42,6 +42,9 @@ def database() -> Findings:
         if not Path(name).exists():
             yield error(f"{name} is missing.", f"Is {database_url.VARIABLE} unset? Or: {RESTORE}")
             return
+        if (mark := settings.DATA_FOLDER / MOVED_FILE).exists():
+            advice = f"Set {database_url.VARIABLE}, or delete {mark} if you have gone back."
+            yield warning(f"This is the copy from before the move to {mark.read_text()}.", advice)
     else:
         name = database_url.describe(database_url.given())
     if "django_migrations" in connection.introspection.table_names():
