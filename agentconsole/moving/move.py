@@ -108,10 +108,17 @@ def check_version(applied: set[tuple[str, str]], executor: MigrationExecutor) ->
 
 
 def check_whole(source: sqlite3.Connection, models: list[Any]) -> None:
+    from agentconsole.operations import starting
+
     known = {model._meta.db_table for model in models}
     for (table,) in source.execute(
         "SELECT name FROM sqlite_master WHERE type = 'table'"
     ).fetchall():
+        if table == starting.RESTORED:
+            raise StartError(
+                "Nothing was moved: this data has just been restored. "
+                "Start and stop the server once without DATABASE_URL."
+            )
         if table not in known and not table.startswith(NOT_COPIED):
             raise StartError(f"Nothing was moved: the table {table} is not one of agentconsole's.")
 

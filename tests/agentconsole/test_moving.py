@@ -81,6 +81,7 @@ def test_an_installation_moves_whole_and_goes_on_working(team, connect, server):
         ("UPDATE orgs_member SET user_id = -1 WHERE role = 'viewer'", "foreign key"),
         ("UPDATE agents_agent SET max_turns = 'many'", "In the table agents_agent"),
         ("DELETE FROM django_migrations WHERE name = '0002_words'", "an earlier version"),
+        ("CREATE TABLE agentconsole_restored (n)", "just been restored"),
         ("CREATE TABLE notes (n)", "notes is not one of"),
     ],
 )
