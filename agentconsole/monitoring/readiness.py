@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
+
+from django.conf import settings
 
 from agentconsole import health
 from core.files import storage
@@ -67,7 +68,7 @@ def check_files(shared: storage.SharedStorage) -> None:
 @cache
 def parts() -> list[Part]:
     found = [Part("database", health.ask_database)]
-    if url := os.environ.get("REDIS_URL"):
+    if url := settings.REDIS_URL:
         found.append(Part("redis", partial(check_redis, url)))
     if shared := storage.shared():
         found.append(Part("files", partial(check_files, shared)))
