@@ -4,17 +4,18 @@ import asyncio
 import errno
 import fcntl
 import gc
+import itertools
 import logging
 import os
 import signal
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TextIO
 
 from django.apps import apps
 
-from agentconsole import data, database, redis_url
+from agentconsole import data, database, database_url, redis_url
 from agentconsole.local_daemon import LocalDaemon
 from agentconsole.monitoring import banner
 from daemon import wire
@@ -25,6 +26,9 @@ ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # How long readiness waits for the local daemon. The console works without it.
 DAEMON_SECONDS = 10
+FIRST_LOCK_FILE = "server.lock"
+# Of the servers on one folder, the one that holds this runs the local daemon.
+LOCAL_LOCK_FILE = "local.lock"
 
 
 def run(
@@ -38,20 +42,25 @@ def run(
     data.prepare(folder)
     data.public_url(folder)
     daemon = LocalDaemon(folder / "daemon")
-    with (folder / "server.lock").open("a+") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise data.StartError(f"A server is already running on {folder}.") from None
+    with ExitStack() as held:
+        lock = own_lock(held, folder)
+        has_local = with_daemon and try_lock(held, folder / LOCAL_LOCK_FILE) is not None
         listener = listen(host, port)
         host = ANY_ADDRESS.get(host, host)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         os.environ["AGENTCONSOLE_HOST"] = host
         url = os.environ.get("AGENTCONSOLE_PUBLIC_URL") or address
-        data.write_private(folder / data.ADDRESS_FILE, url)
+        if Path(lock.name).name == FIRST_LOCK_FILE:
+            data.write_private(folder / data.ADDRESS_FILE, url)
+        else:
+            os.environ["AGENTCONSOLE_PUBLIC_URL"] = url  # The file has the first server's.
         try:
             database.open_migrated(folder)
-            join(lock, address, daemon if with_daemon else None, with_worker)
+            join(lock, address, daemon if has_local else None, with_worker)
+            if with_daemon and not daemon.keeper.is_alive():
+                log.warning(
+                    "The machine `local` runs beside another server, so not beside this one."
+                )
             gc.collect()  # The imports that follow can reuse what migrating leaves.
             serve(listener, address, daemon, with_worker)
         finally:
@@ -61,6 +70,28 @@ def run(
         banner.say("Stopped.")
         # A thread may still be waiting for a machine or a mail server. All it owes is in rows.
         os._exit(0)
+
+
+def try_lock(held: ExitStack, path: Path) -> TextIO | None:
+    file = held.enter_context(path.open("a+"))
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return None
+    return file
+
+
+def own_lock(held: ExitStack, folder: Path) -> TextIO:
+    """Each server on a folder has one, which names the last process that held it."""
+    path, numbers = folder / FIRST_LOCK_FILE, itertools.count(2)
+    while not (lock := try_lock(held, path)):
+        if not (database_url.given() and redis_url.given()):
+            raise data.StartError(
+                f"A server is already running on {folder}. "
+                "To run several, give them all DATABASE_URL and REDIS_URL."
+            )
+        path = folder / f"server-{next(numbers)}.lock"
+    return lock
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -91,8 +122,6 @@ def join(lock: TextIO, address: str, daemon: LocalDaemon | None, with_worker: bo
     print(own_id, end="", file=lock, flush=True)
     if daemon and (token := joining.claim_local(own_id, daemon.stored_token())):
         daemon.start(address, token)
-    elif daemon:
-        log.warning("The machine `local` runs beside another server, so not beside this one.")
 
 
 def leave() -> None:

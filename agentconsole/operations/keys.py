@@ -50,8 +50,9 @@ def wrong_key(detail: str = "") -> data.StartError:
     return data.StartError(
         f"The key in {source()} is not the one that this database's secrets are sealed with."
         f"{detail} Give every process the installation's key, as {data.KEY_VARIABLE} or as "
-        f"{data.KEY_FILE} in its data folder; a backup holds it. While you change the key, put "
-        f"the other one in {data.OTHER_KEYS_VARIABLE}."
+        f"{data.KEY_FILE} in its data folder; a backup holds it. Processes on one host can "
+        f"simply share a --data. While you change the key, put the other one in "
+        f"{data.OTHER_KEYS_VARIABLE}."
     )
 
 

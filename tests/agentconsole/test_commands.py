@@ -24,7 +24,7 @@ def test_a_taken_port_is_named(own_server):
 
 
 def test_a_second_server_on_one_folder_leaves_the_first_alone(shared_server, owner_api):
-    assert_fails(shared_server.run("serve", "--port", 0), "already running")
+    assert_fails(shared_server.run("serve", "--port", 0, REDIS_URL=""), "already running")
     assert owner_api.get("machines/local")["online"]
 
 
