@@ -1,11 +1,13 @@
 """The data folder. Nothing here imports Django, so that settings and commands can both use it."""
 
+import fcntl
 import os
 import re
 import secrets
 import tempfile
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
+from typing import TextIO
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -27,6 +29,15 @@ class StartError(Exception):
 
 def default_folder() -> Path:
     return Path(os.environ.get("AGENTCONSOLE_DATA") or platformdirs.user_data_dir("agentconsole"))
+
+
+def took_lock(file: TextIO) -> bool:
+    """False if somebody else has it. It is held until the file is closed."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def write_private(path: Path, text: str, *, replace: bool = True) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import fcntl
 import gc
 import itertools
 import logging
@@ -74,11 +73,7 @@ def run(
 
 def try_lock(held: ExitStack, path: Path) -> TextIO | None:
     file = held.enter_context(path.open("a+"))
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return None
-    return file
+    return file if data.took_lock(file) else None
 
 
 def own_lock(held: ExitStack, folder: Path) -> TextIO:

@@ -1,6 +1,5 @@
 """The whole move is one transaction on PostgreSQL. SQLite is only read."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -49,10 +48,8 @@ def run(folder: Path) -> None:
 @contextmanager
 def stopped(folder: Path) -> Iterator[None]:
     with (folder / "server.lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StartError(f"A server is running on {folder}. Stop it first.") from None
+        if not data.took_lock(lock):
+            raise StartError(f"A server is running on {folder}. Stop it first.")
         yield
 
 

@@ -1,6 +1,5 @@
 """`backup`, `restore` and `rotate-key`. Django is set up only once a command knows its key."""
 
-import fcntl
 import os
 import shutil
 import sys
@@ -84,10 +83,8 @@ def staging(folder: Path) -> Iterator[Path]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     stage = folder / "restoring"
     with (folder / "restore.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StartError(f"Another restore into {folder} is under way.") from None
+        if not data.took_lock(lock):
+            raise StartError(f"Another restore into {folder} is under way.")
         shutil.rmtree(stage, ignore_errors=True)  # A killed restore's.
         stage.mkdir(mode=0o700)
         try:

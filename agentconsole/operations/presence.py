@@ -10,7 +10,7 @@ from typing import IO
 from django.conf import settings
 from django.db import connection
 
-from agentconsole import database_url
+from agentconsole import data, database_url
 from agentconsole.operations import keys
 from core.ids import new_id
 
@@ -38,12 +38,9 @@ def announce() -> None:
 def is_locked(path: Path) -> bool:
     try:
         with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+            return not data.took_lock(file)
     except FileNotFoundError:
-        pass
-    return False
+        return False
 
 
 def others() -> list[str]:
