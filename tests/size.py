@@ -8,6 +8,14 @@ SIZE = os.environ.get("AGENTCONSOLE_TEST_SIZE") or "single"
 if SIZE not in ("single", "scaled"):
     raise ValueError(f"AGENTCONSOLE_TEST_SIZE must be single or scaled, not {SIZE}")
 SCALED = SIZE == "scaled"
+WHOLE_PRODUCT = (
+    "tests/agentconsole/test_crashes.py",
+    "tests/agentconsole/test_sessions.py",
+    "tests/operations/",
+    "tests/proof/test_faults.py",
+    "tests/proof/test_kept_databases.py",
+    "tests/sessions/",
+)
 
 
 def variables():
@@ -29,7 +37,22 @@ def query(server, sql):
         return database.execute(sql).fetchall()
 
 
+def is_about_storage(item):
+    """Whether it uses a database in its own process, or is one of a few with the whole product."""
+    return (
+        "django_db_setup" in item.fixturenames
+        or item.get_closest_marker("size") is not None
+        or item.nodeid.startswith(WHOLE_PRODUCT)
+    )
+
+
+def pytest_itemcollected(item):
+    if is_about_storage(item):
+        item.add_marker("storage")
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "storage: what CI runs on both sizes")
     config.addinivalue_line("markers", "size(name): only for the run of this size")
 
 
