@@ -81,6 +81,7 @@ class Section(Generic[Row]):
     identity: tuple[str, ...] = ("name",)
     repeats: bool = False  # Whether entries may share an identity. They then pair up in order.
     defaults: Callable[[Values], Values] = lambda values: {}  # Those that depend on other keys.
+    kept: tuple[str, ...] = ()  # Keys that `--exact` does not reset.
     rank: Callable[[Values], Any] = lambda values: 0  # Lower ones are applied first.
     # Whether `export` lists an entry, given every text in the other sections. By default, yes.
     is_needed: Callable[[Values, set[str]], bool] | None = None

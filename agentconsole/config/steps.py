@@ -106,7 +106,8 @@ class Pass:
         sources = given.pop("secrets", {})
         if applying.exact and not is_new:
             defaults = catalogue.defaults_of(section.entry) | section.defaults(before | given)
-            given = {key: defaults[key] for key in defaults if key in before} | given
+            reset = before.keys() - section.kept
+            given = {key: defaults[key] for key in defaults if key in reset} | given
             given.pop("secrets", None)
         values = dict(given) if is_new else differing(model, given, before)
         found = secrets.values_of(sources, self.environment)

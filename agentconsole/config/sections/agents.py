@@ -117,8 +117,7 @@ SECTIONS = [
         rows=Agent.objects.visible_to,
         show=show,
         save=save,
-        # It must run somewhere, so an entry that names neither leaves it where it is.
-        defaults=lambda values: {key: values.get(key) for key in ("machine", "pool")},
+        kept=("machine", "pool"),  # It must run somewhere, and giving either clears the other.
     ),
     Part(
         of="agents",
