@@ -44,6 +44,10 @@ def team(transactional_db, monkeypatch):
     # Its machines beat only when a test says so, and must not go offline because that test is slow.
     for module in ("agents.models", "sessions.tasks"):
         monkeypatch.setattr(f"{module}.PRESENCE", timedelta(seconds=200))
+    if size.SCALED:
+        # They have no socket either. Over Redis a question to one would wait out its minute.
+        monkeypatch.setattr("core.live._threaded_feed", None)
+        monkeypatch.setattr("core.live.start_on_a_thread", lambda: None)
     return Team()
 
 
