@@ -104,7 +104,13 @@ class PromptConsumer(Consumer):
         return conn.ensure_connection(interval_start=RETRY_SECONDS, interval_step=0, timeout=None)
 
 
+def is_news(record: logging.LogRecord) -> bool:
+    """Celery calls it critical when Redis dies before a task is acknowledged. It was a hint."""
+    return not str(record.msg).startswith(("Couldn't ack", "Couldn't reject"))
+
+
 def on_redis(url: str, prefix: str) -> RedisCelery:
+    logging.getLogger("celery.worker.request").addFilter(is_news)
     app = RedisCelery("agentconsole", broker=url, fixups=[])
     app.conf.update(
         broker_transport_options={
