@@ -208,7 +208,7 @@ def test_logs_are_json_lines_with_no_secret_even_when_requests_fail(site, browse
     services = [*site.servers, site.worker, site.daemon]
     entries = [entry for each in services for entry in each.entries()]
     ours = [e for e in entries if e.get("request_id") == failed[0].headers["X-Request-ID"]]
-    assert any(entry["message"].endswith(f"/link/acl_{MASK}") for entry in ours), ours
+    assert any(entry["message"].endswith(f"/link/{MASK}") for entry in ours), ours
     assert "forged" not in {entry["message"] for entry in entries}
     assert any("add-user EMAIL" in entry["message"] for entry in entries)
     written = "".join(each.log.read_text() for each in services) + site.proxy_log.read_text()
