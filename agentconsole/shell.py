@@ -1,22 +1,25 @@
 """What the frame around every page shows: the navigation, its badges and the status bar."""
 
-from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Sum
+from django.db.models import Count, Sum
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
-from agents.models import Machine
+from agents.models import Machine, is_online
 from approvals.models import Approval, Notification, Proposal, Question
 from core.planning import mostly
 from knowledge.library.models import Suggestion
+from orgs.compiled import count_each, per_role
 from orgs.models import Member
 from platforms.console.linking import Linking
 from platforms.models import HeldReply
 from sessions.models import Session
+from sessions.models.work import SessionQuerySet
 from triggers.results.models import Review
 from triggers.usage.models import Tally, Terms
 
@@ -90,28 +93,55 @@ def context(request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def describe(member: Member, path: str) -> dict[str, Any]:
-    section = path.split("/")[3]
-    live = Session.objects.filter(mostly("org", member.org_id), state__in=Session.LIVE)
+def in_state(member: Member, *states: str) -> SessionQuerySet:
+    return Session.objects.filter(mostly("org", member.org_id), state__in=states)
+
+
+COUNTED = {
+    "approvals": per_role(lambda member: Approval.objects.decidable_by(member).pending()),
+    "proposals": per_role(lambda member: Proposal.objects.decidable_by(member).pending()),
+    "questions": per_role(Question.objects.waiting_for),
+    "news": per_role(lambda member: Notification.objects.visible_to(member).unread()),
+    "held": per_role(lambda member: HeldReply.objects.visible_to(member).pending()),
+    "results": per_role(Review.objects.waiting_for),
+    "suggestions": per_role(Suggestion.objects.waiting_for),
+    "live": per_role(lambda member: in_state(member, *Session.LIVE).visible_to(member)),
     # The status bar counts private sessions too. A number tells nothing of their content.
-    states = Counter(live.values_list("state", flat=True))
-    machines = list(Machine.objects.visible_to(member).only("connection", "seen_at"))
+    "queued": per_role(lambda member: in_state(member, Session.State.QUEUED)),
+    "running": per_role(lambda m: in_state(m, Session.State.RUNNING, Session.State.WAITING)),
+}
+
+
+def describe(member: Member, path: str) -> dict[str, Any]:
+    section, counts = path.split("/")[3], count_each(member, COUNTED)
+    to_decide = sum(counts[name] for name in ("approvals", "proposals", "questions", "news"))
+    badges = {
+        "approvals": ("approval-count", to_decide),
+        "held-replies": ("held-count", counts["held"]),
+        "results": ("result-count", counts["results"]),
+        "knowledge": ("suggestion-count", counts["suggestions"]),
+    }
+    machines = Machine.objects.visible_to(member).aggregate(
+        machines=Count("pk"), online=Count("pk", filter=is_online())
+    )
     today = Tally.objects.visible_to(member).filter(day=Terms.of(member.org_id).today)
-    return {
-        "links": [(link, section in (link.route, *link.paths)) for link in links_for(member)],
-        "approvals": Approval.objects.decidable_by(member).pending().count()
-        + Proposal.objects.decidable_by(member).pending().count()
-        + Question.objects.waiting_for(member).count()
-        + Notification.objects.visible_to(member).unread().count(),
-        "held": HeldReply.objects.visible_to(member).pending().count(),
-        "results": Review.objects.waiting_for(member).count(),
-        "suggestions": Suggestion.objects.waiting_for(member).count(),
-        "live": live.visible_to(member).count(),
-        "queued": states[Session.State.QUEUED],
-        "running": states.total() - states[Session.State.QUEUED],
-        "machines": len(machines),
-        "online": sum(machine.online for machine in machines),
+    return counts | {
+        "links": [
+            (
+                link,
+                address(link.route, member.org.slug),
+                section in (link.route, *link.paths),
+                badges.get(link.route),
+            )
+            for link in links_for(member)
+        ],
+        **machines,
         "cost": today.aggregate(cost=Sum("cost"))["cost"],
         "public_url": settings.PUBLIC_URL,
         "is_loopback": settings.PUBLIC_URL_IS_LOOPBACK,
     }
+
+
+@lru_cache(maxsize=1024)
+def address(route: str, org: str) -> str:
+    return reverse(route, args=[org])

@@ -1,7 +1,10 @@
+from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 
 from agents import agents
@@ -74,10 +77,17 @@ def lists(member: Member) -> dict[str, Any]:
         "news": news.unread()[:MAX_PENDING],
         "earlier_news": news.filter(is_read=True)[:MAX_DECIDED],
         "pending": asked.pending().order_by("created_at")[:MAX_PENDING],
-        "decided": decided.order_by("-decided_at")[:MAX_DECIDED],
+        "decided": last_decided(decided),
         "questions": waiting.order_by("created_at")[:MAX_PENDING],
         "earlier_questions": settled.order_by("-created_at")[:MAX_DECIDED],
     }
+
+
+def last_decided(decided: QuerySet[Approval]) -> list[Approval]:
+    """Where the last month's fill the list, the years before it need not be read."""
+    newest = decided.order_by("-decided_at")
+    lately = list(newest.filter(decided_at__gt=timezone.now() - timedelta(days=30))[:MAX_DECIDED])
+    return lately if len(lately) == MAX_DECIDED else list(newest[:MAX_DECIDED])
 
 
 @member_view

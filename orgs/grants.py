@@ -18,6 +18,7 @@ from pydantic import Field
 
 from core.api import Body
 from core.errors import Invalid
+from orgs.compiled import USER, Compiled, compiled
 from orgs.models import Group, Member, Organisation, Role, User
 
 M = TypeVar("M", bound=Model)
@@ -41,11 +42,18 @@ def tables(model: Any) -> tuple[Any, Any]:
     return people._default_manager, groups._default_manager
 
 
-def held_by(user: Any, model: type[Model], *permissions: str) -> Q:
+def held_by(user_id: int, model: type[Model], *permissions: str) -> Q:
     """Rows on which the user has any of these, whatever their role."""
+    own, shared = (ids({USER: user_id}) for ids in held_ids(model, permissions))
+    return Q(pk__in=own) | Q(pk__in=shared)
+
+
+@cache
+def held_ids(model: Any, permissions: tuple[str, ...]) -> tuple[Compiled, Compiled]:
+    """In person, and through a group."""
     people, groups = (t.filter(permission__codename__in=permissions) for t in tables(model))
-    own, shared = people.filter(user=user), groups.filter(group__user=user)
-    return Q(pk__in=own.values("content_object")) | Q(pk__in=shared.values("content_object"))
+    own, shared = people.filter(user=USER), groups.filter(group__user=USER)
+    return compiled(own.values("content_object")), compiled(shared.values("content_object"))
 
 
 def granted(member: Member, permission: str, rows: QuerySet[M]) -> QuerySet[M]:

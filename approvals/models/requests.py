@@ -103,6 +103,7 @@ class Approval(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["turn", "request"], name="one_per_request")]
+        indexes = [models.Index(fields=["agent", "decided_at"])]
 
     @property
     def title(self) -> str:

@@ -2,7 +2,7 @@
 
 import zlib
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 
 from django import template
 from django.utils.html import format_html, format_html_join
@@ -25,6 +25,7 @@ def icon(name: str) -> str:
 
 
 @register.simple_tag
+@lru_cache(maxsize=1024)
 def avatar(name: str, shape: str = "agent") -> SafeString:
     colour = zlib.crc32(name.encode()) % AVATAR_COLOURS
     html = '<span class="avatar {} colour-{}" aria-hidden="true">{}</span>'
@@ -76,7 +77,13 @@ def diff_lines(patch: str) -> SafeString:
 
 
 @register.filter
-def bars(values: list[int]) -> list[tuple[int, int, int]]:
-    """The x, y and height of each bar in a chart 16 high."""
-    heights = [max(1, round(16 * value / max(*values, 1))) for value in values]
-    return [(index * 6, 16 - height, height) for index, height in enumerate(heights)]
+def bars(values: list[int]) -> SafeString:
+    """Those of a chart 16 high. A template's loop would be most of a long list's time."""
+    highest = max(*values, 1)
+    heights = [max(1, round(16 * value / highest)) for value in values]
+    return SafeString(
+        "".join(
+            f'<rect x="{index * 6}" y="{16 - height}" width="4" height="{height}" rx="1" />'
+            for index, height in enumerate(heights)
+        )
+    )

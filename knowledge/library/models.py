@@ -137,9 +137,6 @@ class SuggestionQuerySet(models.QuerySet["Suggestion"]):
 
     def waiting_for(self, member: Member) -> "SuggestionQuerySet":
         pending = self.filter(org=member.org_id).pending()
-        # Every page of the console asks, and the full query is slow to build.
-        if not pending.exists():
-            return self.none()
         return pending.decidable_by(member) | pending.shareable_by(member)
 
 

@@ -52,6 +52,7 @@ class Tally(models.Model):
                 fields=["org", "day", "agent", "trigger", "model"], name="one_tally_a_day"
             )
         ]
+        indexes = [models.Index(fields=["org", "model"])]
 
 
 class OpenWait(models.Model):

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from core.errors import Invalid, NotFound
 from core.pages import page
+from core.planning import distinct_values
 from orgs.access import member_view
 from orgs.models import Member
 from triggers.usage import budgets, charts, export, figures
@@ -104,7 +105,7 @@ def drawn(request: HttpRequest, usage: Usage) -> dict[str, Any]:
 
 def pickers(member: Member) -> dict[str, list[tuple[str, str]]]:
     labels = figures.labels_for(member)
-    models = Tally.objects.visible_to(member).values_list("model", flat=True).distinct()
+    models = distinct_values(Tally.objects.visible_to(member), "model")
     found = {name: [(one.key, one.name) for one in labels[name].values()] for name in labels}
     found["model"] = [(model, model.replace("/", " · ", 1)) for model in models]
     return {name: sorted(found[name], key=lambda pair: pair[1].lower()) for name in DIMENSIONS}
