@@ -11,6 +11,7 @@ UNSPACED = (
     "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 )
 ACCENTS = re.compile("[\u0300-\u036f]")
+ASCII_TOKENS = "".join(c.lower() if c.isalnum() else " " for c in map(chr, range(128)))
 MAX_WORDS = 10
 SNIPPET_CHARS = 200
 
@@ -31,6 +32,8 @@ def fold(text: str) -> str:
 
 
 def tokens(text: str) -> list[str]:
+    if text.isascii():
+        return text.translate(ASCII_TOKENS).split()  # The same, in a fifth of the time.
     return token_pattern().findall(fold(text))
 
 

@@ -13,15 +13,17 @@ from django.db.models import F, Max, Model, OuterRef, Q, QuerySet, Subquery
 
 from core import words
 from core.planning import ExistsForEach
+from core.rows import prepared, update
 from orgs.models import Member
 from sessions import blocks, listing, word_index
-from sessions.models import Conversation, Message, Passage, Session
+from sessions.models import Conversation, Event, Message, Passage, Session
 from sessions.models.work import UNINDEXED
 
 M = TypeVar("M", bound=Model)
 
 INDEX = word_index.TABLE
-EVENTS_AT_ONCE = 500
+SESSIONS_AT_ONCE = 5  # In a transaction. A commit costs more than a few seconds of one's text.
+EVENTS_AT_ONCE = 500  # Of each.
 MAX_RESULTS = 50
 FEW = 3000  # Passages or titles. A word that is in more is common.
 SAMPLE = 1000  # The latest messages, of which one in a hundred must hold a common word.
@@ -41,31 +43,61 @@ def index_message(message: Message) -> None:
 
 
 def catch_up(sessions: QuerySet[Session]) -> None:
-    for session_id in list(sessions.filter(UNINDEXED).values_list("pk", flat=True)):
-        while index_some(session_id):
+    behind = list(sessions.filter(UNINDEXED).values_list("pk", flat=True))
+    for start in range(0, len(behind), SESSIONS_AT_ONCE):
+        while index_some(*behind[start : start + SESSIONS_AT_ONCE]):
             pass
 
 
-def index_some(session_id: str) -> bool:
-    """A little at a time, and read before it takes the writers' lock. True if more is left."""
-    session = Session.objects.filter(pk=session_id).only("last_seq", "indexed_seq").first()
-    if session is None:
-        return False
-    reached = min(session.last_seq, session.indexed_seq + EVENTS_AT_ONCE)
-    new = session.events.filter(seq__gt=session.indexed_seq, seq__lte=reached)
-    names = set(new.values_list("block", flat=True))
-    passages = [
-        Passage(session=session, block=drawing.first.block, text=text.replace("\0", " "))
-        for drawing in blocks.load(session, names)
-        if (text := drawing.text or searched_text((drawing.last or drawing.first).data))
-    ]
+def index_some(*session_ids: str) -> bool:
+    """A little at a time, and read before it takes the writers' lock. True if much is left."""
+    behind = Session.objects.filter(UNINDEXED, pk__in=session_ids)
+    portions, is_more = [], False
+    for session_id, indexed, last in behind.values_list("pk", "indexed_seq", "last_seq"):
+        reached = min(last, indexed + EVENTS_AT_ONCE)
+        portions.append((session_id, indexed, reached, block_texts(session_id, indexed, reached)))
+        is_more |= reached < last
+    passages, outdated = [], []
     with transaction.atomic():
-        unchanged = Session.objects.filter(pk=session_id, indexed_seq=session.indexed_seq)
-        if not unchanged.update(indexed_seq=reached):
-            return True  # Another has indexed, emptied or deleted it meanwhile.
-        Passage.objects.filter(session=session, block__in=names).delete()
+        for session_id, indexed, reached, texts in portions:
+            unchanged = {"id": session_id, "indexed_seq": indexed}
+            if not update(Session, unchanged, {"indexed_seq": reached}):
+                is_more = True  # Another has indexed, emptied or deleted it meanwhile.
+                continue
+            outdated += passages_of_changed_blocks(session_id, indexed, reached)
+            passages += [Passage(session_id=session_id, block=b, text=t) for b, t in texts.items()]
+        Passage.objects.filter(pk__in=outdated).delete()
         word_index.add(Passage.objects.bulk_create(passages))
-    return reached < session.last_seq
+    return is_more
+
+
+def changed_blocks(session_id: str, after: int, until: int) -> Any:
+    return Event.objects.filter(session=session_id, seq__gt=after, seq__lte=until).values("block")
+
+
+@prepared
+def passages_of_changed_blocks(session_id: str, after: int, until: int) -> QuerySet[Passage, int]:
+    changed = changed_blocks(session_id, after, until)
+    own = Passage.objects.filter(session=session_id, block__in=changed)
+    return own.values_list("pk", flat=True)
+
+
+@prepared
+def events_of_changed_blocks(session_id: str, after: int, until: int) -> QuerySet[Event, Any]:
+    changed = changed_blocks(session_id, after, until)
+    own = Event.objects.filter(session=session_id, block__in=changed)
+    return own.exclude(kind__in=blocks.UNDRAWN).values_list("seq", "block", "kind", "data")
+
+
+def block_texts(session_id: str, after: int, until: int) -> dict[str, str]:
+    """The whole text of each block that has any, and an event in this range."""
+    texts: dict[str, str] = {}
+    for _, block, kind, data in sorted(events_of_changed_blocks(session_id, after, until)):
+        if kind in blocks.STREAMED:
+            texts[block] = texts.get(block, data.get("fence", "")) + data["text"]
+        else:
+            texts[block] = searched_text(data)
+    return {block: text.replace("\0", " ") for block, text in texts.items() if text}
 
 
 def searched_text(data: dict[str, Any]) -> str:
@@ -76,9 +108,10 @@ def searched_text(data: dict[str, Any]) -> str:
     return "\n".join(dict.fromkeys(filter(None, parts)))
 
 
-def holding(*phrases: list[str]) -> QuerySet[Passage]:
+def holding(*phrases: list[str], owner: str = "") -> QuerySet[Passage]:
     """Passages with any of these. The last token of each may go on: “deploy” finds “deployed”."""
-    return Passage.objects.filter(pk__in=word_index.holding(phrases))
+    ids = word_index.holding(phrases, in_threads=owner == THREADS[0])
+    return Passage.objects.filter(pk__in=ids)
 
 
 class Word:
@@ -118,7 +151,7 @@ class Word:
             own = Passage.objects.filter(word_index.holds(self.tokens), **{owner: OuterRef("pk")})
             in_title = Q(**{f"{conversation}title__icontains": self.in_title})
             return rows.filter(in_title | Q(ExistsForEach(own)))
-        found = holding(self.tokens).values(owner)
+        found = holding(self.tokens, owner=owner).values(owner)
         if self.titled:
             titled = rows.model._default_manager.filter(**{f"{conversation}id__in": self.titled})
             found = found.union(titled.values("pk"), all=True)
@@ -178,7 +211,7 @@ def with_snippets(rows: QuerySet[Any], owner: str, wanted: list[Word]) -> list[H
         last = Subquery(own.order_by("-pk").values("pk")[:1])
         latest = rows.model._default_manager.filter(pk__in=ids).values(last=last)
     else:
-        theirs = holding(*phrases).filter(**{f"{owner}__in": ids})
+        theirs = holding(*phrases, owner=owner).filter(**{f"{owner}__in": ids})
         latest = theirs.values(owner).annotate(last=Max("pk")).values("last")
     texts = dict(Passage.objects.filter(pk__in=latest).values_list(F(owner), "text"))
     return [Hit(row, words.snippet(texts.get(row.pk, ""), phrases)) for row in shown]

@@ -19,33 +19,38 @@ TABLE = "passage_index"
 LEXEME_CHARS = 32
 STRETCH = 5000
 OVERLAP = 500  # The longest phrase that can be asked for.
+# Stored as a word of a transcript's passages, so that a search of threads need not fetch them. No
+# query has it. A passage that was stored without it only costs time.
+NOT_SAID = "§"
 
 
 def add(passages: Iterable[Passage]) -> None:
-    found = [(passage.pk, words.tokens(passage.text)) for passage in passages]
+    found = [(p.pk, words.tokens(p.text), [NOT_SAID] if p.session_id else []) for p in passages]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            rows = [(pk, *stretch) for pk, tokens in found for stretch in stretches(tokens)]
+            rows = [(pk, *one) for pk, tokens, mark in found for one in stretches(tokens, mark)]
             cursor.executemany(f"INSERT INTO {TABLE} VALUES (%s, %s, %s)", rows)
         else:
-            whole = [(pk, " ".join(tokens)) for pk, tokens in found]
+            whole = [(pk, " ".join(tokens + mark)) for pk, tokens, mark in found]
             cursor.executemany(f"INSERT INTO {TABLE} (rowid, tokens) VALUES (%s, %s)", whole)
 
 
-def stretches(tokens: list[str]) -> Iterator[tuple[str, str]]:
+def stretches(tokens: list[str], mark: list[str]) -> Iterator[tuple[str, str]]:
     for start in range(0, max(1, len(tokens) - OVERLAP), STRETCH):
         some = tokens[start : start + STRETCH + OVERLAP]
-        yield " ".join(["", *some]), " ".join({token[:LEXEME_CHARS] for token in some})
+        yield " ".join(["", *some]), " ".join({token[:LEXEME_CHARS] for token in some + mark})
 
 
-def holding(phrases: Sequence[list[str]]) -> RawSQL:
+def holding(phrases: Sequence[list[str]], *, in_threads: bool = False) -> RawSQL:
     """The ids of passages with any of these. The last token of each may go on."""
     if connection.vendor != "postgresql":
         query = " OR ".join(f'"{" ".join(tokens)}" *' for tokens in phrases)
+        query = f'({query}) NOT "{NOT_SAID}"' if in_threads else query
         return RawSQL(f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH %s", [query])
     conditions, values = [], []
     for tokens in phrases:
-        values.append(" & ".join(token[:LEXEME_CHARS] for token in tokens) + ":*")
+        lexemes = " & ".join(token[:LEXEME_CHARS] for token in tokens) + ":*"
+        values.append(f"{lexemes} & !{NOT_SAID}" if in_threads else lexemes)
         if len(tokens) == 1 and len(tokens[0]) <= LEXEME_CHARS:
             conditions.append("lexemes @@ %s::tsquery")
         else:

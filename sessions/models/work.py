@@ -355,3 +355,6 @@ class Passage(models.Model):
     block = models.CharField(max_length=64, blank=True)
     message = models.OneToOneField(Message, models.CASCADE, null=True, related_name="+")
     text = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["session", "block"])]

@@ -21,9 +21,9 @@ from tests.team import Team
 # Steps of SQLite's machine for each older session. To pass a table takes at least three a row.
 FLAT = 1
 # What is known to grow; docs/benchmarks.md says why.
-GROWING = {"audit": 4, "usage": 4, f"palette?q={RARE}": 8, f"search?q={TECHNICAL}": 60}
+GROWING = {"audit": 4, f"palette?q={RARE}": 8, f"search?q={TECHNICAL}": 30}
 GROWING |= dict.fromkeys((f"search?q={RARE}", "search?q=xylophone"), 8)
-GROWING |= {"approvals": 5, "platforms.tasks.tidy": 30}
+GROWING |= {"platforms.tasks.tidy": 30}
 # These lists are not full without the older sessions.
 GROWING |= dict.fromkeys(("sessions?show=failed", "agents/agent-0", "search?q=deploy"), 8)
 RECENT, OLDER = 600, 1500
