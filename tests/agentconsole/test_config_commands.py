@@ -7,9 +7,10 @@ EVERYTHING = Path(__file__).with_name("everything.yaml")
 
 def test_a_folder_on_which_no_server_has_run_takes_a_file_and_then_serves_it(own_server, tmp_path):
     run, fresh = own_server.run, tmp_path / "fresh"
-    dry = run("apply", EVERYTHING, "--dry-run", "--data", fresh)
+    alone = {"DATABASE_URL": "", "REDIS_URL": ""}  # Only SQLite's database can be yet to come.
+    dry = run("apply", EVERYTHING, "--dry-run", "--data", fresh, **alone)
     assert ("+runtime: codex" in dry.stdout, fresh.exists()) == (True, False), dry.stderr
-    assert "There is no database" in run("export", "--data", fresh).stderr
+    assert "There is no database" in run("export", "--data", fresh, **alone).stderr
 
     text = (
         "agents:\n  - {name: first, machine: local, runtime: fake, secrets: {KEY: {env: MINE}}}\n"
