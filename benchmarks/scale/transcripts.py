@@ -3,7 +3,6 @@
 import shutil
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from benchmarks.scale.wording import ADMIN
 from tests.product import Api, Server
 
 SESSIONS, TURNS, OPENINGS = 1000, 5000, 5
-BLOCKS_IN_A_TURN = 5
+PRESSES, PAGE_BLOCKS = 25, 200
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Milliseconds from the start of the navigation to the frame after the one that shows the end live.
 WHEN_OPEN = """() => new Promise((resolve) => (function look() {
@@ -35,12 +34,10 @@ EARLIER = """() => new Promise((resolve) => {
 ORDERS = "[...document.querySelector('#transcript').children].map((b) => Number(b.dataset.order))"
 
 
-def back_to_the_start(page: Page) -> list[float]:
-    times = []
-    while page.evaluate("document.querySelector('[data-older]') !== null"):
-        times.append(page.evaluate(EARLIER))
+def page_back(page: Page) -> list[float]:
+    times = [page.evaluate(EARLIER) for _ in range(PRESSES)]
     orders = page.evaluate(ORDERS)
-    if len(orders) != TURNS * BLOCKS_IN_A_TURN or orders != sorted(set(orders)):
+    if len(orders) != (1 + PRESSES) * PAGE_BLOCKS or orders != sorted(set(orders)):
         raise SystemExit(f"The page has {len(orders)} blocks, or has them out of order.")
     return times
 
@@ -61,10 +58,9 @@ def in_browser(server: Server, chromium: str) -> Iterator[tuple[str, str]]:
             times.append(page.evaluate(WHEN_OPEN))
         figure = f"median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
         yield f"Opening {session['last_seq']:,} events (aim: 1 s)", figure
-        start, times = time.perf_counter(), back_to_the_start(page)
-        took, last = time.perf_counter() - start, statistics.median(times[-10:])
-        figure = f"{len(times)} times in {took:.0f} s, the last ten {last:.0f} ms each"
-        yield "  Show earlier, until all of it is on the page", figure
+        times = page_back(page)
+        first, last = statistics.median(times[:5]), statistics.median(times[-5:])
+        yield f"  Show earlier, {PRESSES} times", f"{first:.0f} ms at first, {last:.0f} ms at last"
 
 
 def measure(folder: Path) -> Iterator[tuple[str, str]]:
