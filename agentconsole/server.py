@@ -197,6 +197,8 @@ async def announce_when_ready(address: str, daemon: LocalDaemon) -> None:
             lines += ["", "Open this link to create the first owner. It works once:", link]
     # What is loaded by now stays for good, so the collector need not walk it again and again.
     gc.freeze()
+    # At the usual 700, a batch of reports lives long enough to set off a full collection.
+    gc.set_threshold(20_000)
     gc.enable()
     banner.say(*lines)
     health.starting = False

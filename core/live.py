@@ -142,20 +142,22 @@ def publish_all(hints: list[tuple[str, Hint]]) -> None:
         asyncio.run_coroutine_threadsafe(send(feed), feed.loop)
 
 
+async def passed_on() -> None:
+    """Returns once what has been published in this process has reached its listeners."""
+    for _ in range(HOPS):
+        await asyncio.sleep(0)
+
+
 def rush(topic: str, hint: Hint) -> None:
     """Like `announce`, but the thread then stands back until the hint has been passed on.
 
     Otherwise it would keep the interpreter, and the event loop would wait for all its other work.
     """
 
-    async def pass_on() -> None:
-        for _ in range(HOPS):
-            await asyncio.sleep(0)
-
     def publish_and_wait() -> None:
         publish(topic, hint)
         if _feed is not None and _feed.loop.is_running():
-            futures.wait([asyncio.run_coroutine_threadsafe(pass_on(), _feed.loop)], 0.01)
+            futures.wait([asyncio.run_coroutine_threadsafe(passed_on(), _feed.loop)], 0.01)
 
     transaction.on_commit(publish_and_wait)
 

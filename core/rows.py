@@ -6,18 +6,22 @@ screen; everywhere else the ORM is clearer.
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Model, QuerySet
+from django.db.models import CharField, IntegerField, Model, QuerySet, TextField
+from django.db.models.base import ModelState
 
 P = ParamSpec("P")
 T = TypeVar("T")
+M = TypeVar("M", bound=Model)
 
 # Stands in for the first argument while a query is compiled. No real value is ever like it.
 MARK = 7_391_846_205_000
+# The kinds of field that store a value of this type as it is.
+PLAIN = {CharField: str, TextField: str, IntegerField: int}
 
 
 def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
@@ -52,13 +56,25 @@ def insert(rows: Sequence[Model]) -> None:
     fields = [field for field in options.concrete_fields if field is not options.auto_field]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     sql = f'INSERT INTO "{options.db_table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})'
-    values = [
-        [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields] for row in rows
-    ]
+    columns_of_values = [for_database(field, rows, connection) for field in fields]
     with connection.cursor() as cursor:
-        cursor.executemany(sql, values)
+        cursor.executemany(sql, list(zip(*columns_of_values, strict=True)))
     for row in rows:
         row._state.adding = False
+
+
+def for_database(field: Any, rows: Sequence[Model], connection: Any) -> list[Any]:
+    values = [getattr(row, field.attname) for row in rows]
+    plain = PLAIN.get(type(field.target_field if field.is_relation else field))
+    return [v if type(v) is plain else field.get_db_prep_save(v, connection) for v in values]
+
+
+def partly_read(model: type[M], values: Iterable[tuple[str, Any]]) -> M:
+    """Like `from_db`, which visits every field to say that it was not read."""
+    row = model.__new__(model)
+    vars(row).update(values, _state=ModelState())
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
 
 def update(model: type[Model], where: dict[str, Any], values: dict[str, Any]) -> int:

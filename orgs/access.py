@@ -6,10 +6,12 @@ from typing import Any, Concatenate, ParamSpec
 from urllib.parse import urlencode
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from core import rows
 from core.errors import Forbidden, NotFound
 from core.pages import from_script, is_refresh
 from orgs.models import Member
@@ -23,6 +25,15 @@ visit_hooks: dict[str, Callable[[Member], None]] = {}
 
 class ApiRequest(HttpRequest):
     auth: Member
+
+
+@rows.prepared
+def members_of(slug: str, user_id: int) -> QuerySet[Member]:
+    return Member.objects.active().filter(org__slug=slug, user=user_id)
+
+
+def member_of(slug: str, user_id: int) -> Member | None:
+    return next(iter(members_of(slug, user_id)), None)
 
 
 def note_visit(member: Member) -> None:
@@ -68,7 +79,7 @@ def member_view(
     def wrapper(request: HttpRequest, org: str, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not request.user.is_authenticated:
             return ask_to_sign_in(request)
-        member = Member.objects.active().filter(org__slug=org, user=request.user).first()
+        member = member_of(org, request.user.pk)
         if member is None:
             raise NotFound("There is no such organisation, or you are not in it.")
         request.META["member"] = member  # For the shell around the page.

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.http.cookie import parse_cookie
 
 from core.sockets import Socket
+from orgs.access import member_of
 from orgs.models import Member
 
 CLOSE_SIGNED_OUT = 4401
@@ -28,6 +29,4 @@ class MemberSocket(Socket):
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
         org = self.scope["url_route"]["kwargs"]["org"]
         user = get_user(request)
-        return (
-            Member.objects.active().filter(org__slug=org, user=user.pk).first() if user.pk else None
-        )
+        return member_of(org, user.pk) if user.pk else None

@@ -17,7 +17,7 @@ from core.ids import new_id
 from core.sockets import BusySocket
 from daemon import wire
 from orgs import hints, secrets
-from sessions import calls, leases, reports, seams, streaming, turns
+from sessions import calls, intake, leases, reports, seams, streaming, turns
 from sessions.models import Command, Turn
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ class MachineLink(BusySocket):
         last = max([self.stored, *numbers])
         if last > self.stored:
             new = list({item.number: item for item in items if item.number > self.stored}.values())
-            await threads.sockets.run(reports.store, machine.pk, self.connection, new, last)
+            await intake.store(reports.Batch(machine.pk, self.connection, new, last))
             self.stored = last
         await self.send(wire.Stored(number=last).model_dump_json())
 

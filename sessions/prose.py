@@ -5,10 +5,8 @@ from functools import lru_cache
 
 from core import markdown
 
-# Nothing in it means anything to Markdown or HTML in the middle of a line, or can close something.
-PLAIN = r"[^\W_]|[ ,.'?%/-]"
-# Read backwards from the end: plain text, which follows a space.
-PLAIN_ENDING = re.compile(rf"(?:{PLAIN})* ")
+# Nothing in it but _ means anything to Markdown or HTML in mid-line, or can close something.
+PLAIN = re.compile(r"[\w ,.'?%/-]*")
 MAX_KEPT_CHARS = 1500
 STAND_IN = "x"
 
@@ -16,14 +14,17 @@ STAND_IN = "x"
 def render(text: str) -> str:
     """The same as `markdown.render`."""
     line = text.rstrip(" \n")
-    ending = PLAIN_ENDING.match(line[::-1])
+    cut = plain_from(line)
     # Only a single line that begins with a letter is sure to be one paragraph.
-    if not ending or not line[0].isalpha() or "\n" in line or "\r" in line:
-        return markdown.render(text)
-    cut = len(line) - ending.end() + 1
-    if cut > MAX_KEPT_CHARS:
+    if not 0 < cut <= MAX_KEPT_CHARS or not line[0].isalpha() or "\n" in line or "\r" in line:
         return markdown.render(text)
     return f"{opening(line[:cut])}{line[cut:]}</p>\n"
+
+
+def plain_from(line: str) -> int:
+    """Where the plain text begins that follows a space and ends the line, or 0."""
+    ending = PLAIN.match(line[::-1])[0].partition("_")[0]  # type: ignore[index]
+    return line.find(" ", len(line) - len(ending)) + 1
 
 
 @lru_cache(maxsize=1024)

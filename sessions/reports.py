@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from django.db import OperationalError, transaction
 from django.db.models import QuerySet
@@ -22,8 +24,17 @@ class Superseded(Exception):
     """Another socket speaks for this machine now, or none may."""
 
 
+class Batch(NamedTuple):
+    """Reports from a machine's socket. With them, all up to number `last` are dealt with."""
+
+    machine_id: str
+    connection: str
+    reports: list[wire.Report]
+    last: int
+
+
 def store(machine_id: str, connection: str, reports: list[wire.Report], last: int) -> None:
-    """Stores the reports, and with them that all up to number `last` are dealt with."""
+    """Stores a batch, but for any report that cannot be stored."""
     try:
         store_together(machine_id, connection, reports, last)
     except (Superseded, OperationalError):
@@ -39,22 +50,27 @@ def store(machine_id: str, connection: str, reports: list[wire.Report], last: in
         store_together(machine_id, connection, [], last)
 
 
-@transaction.atomic
 def store_together(machine_id: str, connection: str, reports: list[wire.Report], last: int) -> None:
-    if not rows.update(Machine, {"id": machine_id, "connection": connection}, {"stored": last}):
-        raise Superseded
-    reports = streaming.store(machine_id, reports)
-    # Sorting is stable, so each session keeps its order while its reports are stored together.
-    by_session = sorted(reports, key=lambda report: report.session)
-    for (session_id, run_id), group in groupby(by_session, lambda r: (r.session, r.turn)):
-        bodies = [report.body for report in group]
-        if run_id is None:
-            store_outside_turn(machine_id, session_id, bodies)
-            continue
-        for turn in lock_turn(machine_id, session_id, Turn.id_in(run_id)):
-            with opened(turn.session) as transcript:
-                for body in bodies:
-                    apply(transcript, turn, body, run_id)
+    store_batches([Batch(machine_id, connection, reports, last)])
+
+
+@transaction.atomic
+def store_batches(batches: Sequence[Batch]) -> None:
+    for batch in batches:
+        socket = {"id": batch.machine_id, "connection": batch.connection}
+        if not rows.update(Machine, socket, {"stored": batch.last}):
+            raise Superseded
+    rest = streaming.store((b.machine_id, report) for b in batches for report in b.reports)
+    for (machine_id, session_id), reports in sorted(rest.items()):
+        for run_id, group in groupby(reports, lambda report: report.turn):
+            bodies = [report.body for report in group]
+            if run_id is None:
+                store_outside_turn(machine_id, session_id, bodies)
+                continue
+            for turn in lock_turn(machine_id, session_id, Turn.id_in(run_id)):
+                with opened(turn.session) as transcript:
+                    for body in bodies:
+                        apply(transcript, turn, body, run_id)
 
 
 @rows.prepared

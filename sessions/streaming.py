@@ -1,10 +1,10 @@
 """The short way for what most reports are: more text of turns that are running.
 
-A machine's batch takes one query to read and two to write, however many sessions are in it.
+It takes one query to read and two to write, however many sessions and machines there are.
 """
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -13,17 +13,21 @@ from pydantic import ValidationError
 
 from core import live, rows
 from daemon import wire
+from sessions.blocks import STREAMED
 from sessions.models import Session, Turn
 from sessions.transcript import Transcript
 
+Source = tuple[str, str]  # The ids of a machine and a session.
+
 AT_ONCE = 500  # Reports in a transaction, and sessions in a query.
 MAX_GATHERED_CHARS = 1_000_000
-READ = ["id", "org_id", "last_seq", "open_block", "open_text"]  # In the model's order.
+READ = ["id", "org_id", "last_seq", "open_block", "open_text"]
 RUNNING = f"""
-    SELECT turn.id, turn.attempt, turn.number, {", ".join(f"session.{name}" for name in READ)}
+    SELECT turn.machine_id, turn.id, turn.attempt, turn.number,
+        {", ".join(f"session.{name}" for name in READ)}
     FROM {Turn._meta.db_table} turn
     JOIN {Session._meta.db_table} session ON session.id = turn.session_id
-    WHERE turn.id IN ({{}}) AND turn.state || '' = %s AND turn.machine_id = %s
+    WHERE turn.id IN ({{}}) AND turn.state || '' = %s
 """  # Left bare, the state would draw SQLite to its index, and through every machine's turns.
 SAVE = (
     f"UPDATE {Session._meta.db_table} SET last_seq = %s, open_block = %s, open_text = %s "
@@ -49,41 +53,47 @@ def with_waiting(reports: list[wire.Report], unread: deque[dict[str, Any]]) -> l
     return reports
 
 
-def store(machine_id: str, reports: list[wire.Report]) -> list[wire.Report]:
-    """In a transaction. Returns the reports that must go the long way, with all their sessions'."""
-    by_session: dict[str, list[wire.Report]] = {}
-    for report in reports:
-        by_session.setdefault(report.session, []).append(report)
-    runs = {session: run for session, own in by_session.items() if (run := only_streamed(own))}
+def store(reports: Iterable[tuple[str, wire.Report]]) -> dict[Source, list[wire.Report]]:
+    """In a transaction, for reports with their machines' ids. Returns what must go the long way."""
+    by_source: dict[Source, list[wire.Report]] = {}
+    for machine_id, report in reports:
+        by_source.setdefault((machine_id, report.session), []).append(report)
+    runs = {source: run for source, own in by_source.items() if (run := only_streamed(own))}
     transcripts = []
-    for session, number in running(machine_id, runs):
+    for machine_id, session, number in running(runs):
         transcripts.append(transcript := Transcript(session))
-        bodies = [report.body for report in by_session.pop(session.pk)]
+        bodies = [report.body for report in by_source.pop((machine_id, session.pk))]
         # Pieces that came together are one event, as if the daemon had gathered them.
         for kind, pieces in groupby(bodies, lambda body: body.kind):
             transcript.stream(number, kind, "".join(piece.text for piece in pieces))  # type: ignore[union-attr]
     save([transcript for transcript in transcripts if transcript.events])
-    return [report for own in by_session.values() for report in own]
+    return by_source
+
+
+def is_streamed(report: wire.Report) -> bool:
+    return report.body.kind in STREAMED
 
 
 def only_streamed(reports: list[wire.Report]) -> str | None:
     """The id of the run that all of these are text or thought of."""
     run_id = reports[0].turn
-    is_all = all(r.turn == run_id and r.body.kind in ("text", "thought") for r in reports)
-    return run_id if is_all else None
+    return run_id if all(r.turn == run_id and is_streamed(r) for r in reports) else None
 
 
-def running(machine_id: str, runs: dict[str, str]) -> list[tuple[Session, int]]:
-    """Of the sessions, those whose run is under way on the machine, with its turn's number."""
+def running(runs: dict[Source, str]) -> list[tuple[str, Session, int]]:
+    """The runs that are under way on their machines: its id, the session and the turn's number."""
     found, ids = [], list({Turn.id_in(run_id) for run_id in runs.values()})
     for start in range(0, len(ids), AT_ONCE):
         some = ids[start : start + AT_ONCE]
+        some += [""] * (-len(some) % 25)  # Each length is a statement to compile and to keep.
         with connection.cursor() as cursor:
             sql = RUNNING.format(", ".join(["%s"] * len(some)))
-            cursor.execute(sql, [*some, Turn.State.RUNNING.value, machine_id])
-            for turn_id, attempt, number, *values in cursor.fetchall():
-                if runs.get(values[0]) == (f"{turn_id}-{attempt}" if attempt else turn_id):
-                    found.append((Session.from_db(connection.alias, READ, values), number))
+            cursor.execute(sql, [*some, Turn.State.RUNNING.value])
+            for machine_id, turn_id, attempt, number, *values in cursor.fetchall():
+                run_id = f"{turn_id}-{attempt}" if attempt else turn_id
+                if runs.get((machine_id, values[0])) == run_id:
+                    session = rows.partly_read(Session, zip(READ, values, strict=True))
+                    found.append((machine_id, session, number))
     return found
 
 

@@ -78,7 +78,9 @@ class Transcript:
     def append(self, turn: int, kind: str, data: dict[str, Any], block: str) -> Event:
         seq = self.session.last_seq + 1
         block = block or f"{kind}-{seq}"
-        event = Event(session=self.session, seq=seq, turn=turn, kind=kind, block=block, data=data)
+        event = Event(
+            session_id=self.session.pk, seq=seq, turn=turn, kind=kind, block=block, data=data
+        )
         self.change(last_seq=seq)
         self.events.append(event)
         return event

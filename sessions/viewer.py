@@ -4,14 +4,17 @@ import asyncio
 import json
 import random
 
+from django.db import connection
 from pydantic import BaseModel, Field, ValidationError
 
 from core import live, threads
 from orgs import hints
 from orgs.access import note_visit
+from orgs.models import Member
 from orgs.sockets import CLOSE_SIGNED_OUT, MemberSocket
 from sessions import blocks, transcript
 from sessions.models import Session
+from sessions.models.work import readable_sessions
 
 CLOSE_TOO_SLOW = 4408
 CHECK_SECONDS = 15
@@ -26,6 +29,18 @@ class FromBrowser(BaseModel):
     after: int = Field(0, ge=0, le=2**31)
     tag: int = 0  # Sent back before the first frame of this watch.
     received: int | None = None  # Characters, since the socket opened.
+
+
+def last_seq_if_visible(member: Member, session_id: str) -> int | None:
+    """Every open tab asks this again and again, and the ORM would be most of the cost."""
+    readable = readable_sessions(member)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT last_seq FROM {Session._meta.db_table} WHERE id = %s "
+            f"AND EXISTS (SELECT 1 FROM ({readable.sql}) allowed WHERE row_id = %s)",
+            [session_id, *readable.params, session_id],
+        )
+        return next((seq for (seq,) in cursor.fetchall()), None)
 
 
 class Viewer(MemberSocket):
@@ -138,8 +153,7 @@ class Viewer(MemberSocket):
         if member is None or not watched:
             return 0 if member else None
         note_visit(member)
-        visible = Session.objects.visible_to(member).filter(pk=watched)
-        return visible.values_list("last_seq", flat=True).first()
+        return last_seq_if_visible(member, watched)
 
     async def check(self) -> None:
         """Checks that the reader may stay, and sends whatever pushes have not brought."""

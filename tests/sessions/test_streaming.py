@@ -4,14 +4,16 @@ import asyncio
 import random
 from collections import deque
 
-from django.db import connection
+import pytest
+from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
+from agents.models import Machine
 from benchmarks.scale.streams import Load
 from core import markdown
 from daemon import wire
-from sessions import blocks, prose, reports, streaming
-from sessions.models import Session, Turn
+from sessions import blocks, intake, prose, reports, streaming
+from sessions.models import Event, Session, Turn
 from tests.team import events, last_turn
 
 PARTS = [
@@ -89,6 +91,56 @@ def test_text_that_is_not_of_a_running_turn_of_this_machine_goes_the_long_way(te
     report(team, (running, wire.Accepted()))
     report(team, (Turn(pk=running.pk, session_id=ended.session_id), wire.Text(text="Astray")))
     assert (events(running.session, "text"), len(texts(ended))) == ([], 1)
+
+
+@pytest.fixture
+def batches(team):
+    """One from each of three machines, with a piece of a running turn."""
+    found = []
+    for name in ("a", "b", "c"):
+        daemon = team.add_machine(name)
+        turn = last_turn(team.start(agent=team.add_agent(name, machine=daemon.machine)))
+        daemon.report(turn, wire.Accepted())
+        item = wire.Report(
+            number=2, session=turn.session_id, turn=turn.pk, body=wire.Text(text=name)
+        )
+        found.append(reports.Batch(daemon.machine.pk, daemon.connection, [item], 2))
+    return found
+
+
+def take_in(batches):
+    async def at_once():
+        return await asyncio.gather(*map(intake.store, batches), return_exceptions=True)
+
+    errors = [type(error) if error else None for error in asyncio.run(at_once())]
+    said = Event.objects.filter(kind="text").order_by("session__agent__name")
+    stored = Machine.objects.filter(name__in="abc").order_by("name")
+    return errors, "".join(event.data["text"] for event in said), [m.stored for m in stored]
+
+
+def test_text_from_several_machines_shares_a_commit(batches, monkeypatch):
+    saved, save = [], streaming.save
+    monkeypatch.setattr(streaming, "save", lambda some: saved.append(len(some)) or save(some))
+    assert (take_in(batches), saved) == (([None] * 3, "abc", [2, 2, 2]), [3])
+
+
+def test_a_replaced_socket_costs_the_other_machines_nothing(batches):
+    batches[1] = batches[1]._replace(connection="earlier")
+    assert take_in(batches) == ([None, reports.Superseded, None], "ac", [2, 1, 2])
+
+
+def test_a_machine_cannot_write_into_the_turn_of_one_that_shares_its_commit(batches):
+    batches[1] = batches[1]._replace(reports=batches[0].reports)
+    assert take_in(batches) == ([None] * 3, "ac", [2, 2, 2])
+
+
+def test_a_shared_commit_whose_outcome_is_unknown_is_not_made_again(batches, monkeypatch):
+    def lose_the_answer(some, store=reports.store_batches):
+        store(some)
+        raise OperationalError
+
+    monkeypatch.setattr(reports, "store_batches", lose_the_answer)
+    assert take_in(batches) == ([OperationalError] * 3, "abc", [2, 2, 2])
 
 
 def test_waiting_reports_are_gathered_up_to_the_first_other_frame():
