@@ -32,6 +32,7 @@ class MachineLink(BusySocket):
         self.machine: Machine | None = None
         self.connection = ""  # Set by the hello.
         self.stored = 0
+        self.is_closed = False
         # Keys of what this socket has carried. It cannot lose a frame and stay open.
         self.sent: set[str] = set()
         self.configuration = ""
@@ -53,6 +54,11 @@ class MachineLink(BusySocket):
                 pass_on(self.machine, wire.Reply(id=request_id, ok=False, text=text))
             await threads.sockets.run(mark_gone, self.machine, self.connection)
 
+    async def close(self, code: int | None = None, reason: str | None = None) -> None:
+        # Frames may still wait. Storing one would count those before it, which were not stored.
+        self.is_closed = True
+        await super().close(code, reason)
+
     async def turn_away(self, code: int) -> None:
         if reason := REASONS.get(code):
             await self.refuse(reason)
@@ -63,7 +69,7 @@ class MachineLink(BusySocket):
         await self.send(wire.Refused(reason=reason).model_dump_json())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        if self.machine is None:
+        if self.machine is None or self.is_closed:
             return
         try:
             await self.handle(self.machine, text_data or bytes_data or "")

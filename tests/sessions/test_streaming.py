@@ -5,6 +5,7 @@ import random
 from collections import deque
 
 import pytest
+from channels.testing import WebsocketCommunicator
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
@@ -12,8 +13,9 @@ from agents.models import Machine
 from benchmarks.scale.streams import Load
 from core import markdown
 from daemon import wire
-from sessions import blocks, intake, prose, reports, streaming
+from sessions import blocks, intake, link, prose, reports, streaming
 from sessions.models import Event, Session, Turn
+from tests.product import PATIENCE
 from tests.team import events, last_turn
 
 PARTS = [
@@ -141,6 +143,37 @@ def test_a_shared_commit_whose_outcome_is_unknown_is_not_made_again(batches, mon
 
     monkeypatch.setattr(reports, "store_batches", lose_the_answer)
     assert take_in(batches) == ([OperationalError] * 3, "abc", [2, 2, 2])
+
+
+def test_nothing_is_stored_past_reports_that_the_database_refused(team, monkeypatch):
+    turn, refusals, store = last_turn(team.start()), [OperationalError()], reports.store_batches
+
+    def refuse_once(batches):
+        if refusals:
+            raise refusals.pop()
+        store(batches)
+
+    def frame(number):
+        body = wire.Text(text="x")
+        item = wire.Report(number=number, session=turn.session_id, turn=turn.pk, body=body)
+        return wire.Reports(items=[item])
+
+    async def send_ahead():
+        headers = [(b"authorization", f"Bearer {team.daemon.token}".encode())]
+        socket = WebsocketCommunicator(link.MachineLink.as_asgi(), wire.SOCKET_PATH, headers)
+        await socket.connect(PATIENCE)
+        hello = wire.Hello(version="1", host="host", platform="Linux", spool="spool")
+        # The frame between them keeps the two from being stored together.
+        for message in (hello, frame(1), wire.Received(id="none"), frame(2)):
+            await socket.send_to(message.model_dump_json())
+        while "text" in (answer := await socket.receive_output(PATIENCE)):
+            pass
+        await socket.disconnect(timeout=PATIENCE)
+        return answer["code"]
+
+    monkeypatch.setattr(reports, "store_batches", refuse_once)
+    assert asyncio.run(send_ahead()) == link.CLOSE_RETRY
+    assert (Machine.objects.get(pk=team.machine.pk).stored, texts(turn)) == (0, [])
 
 
 def test_waiting_reports_are_gathered_up_to_the_first_other_frame():
