@@ -71,7 +71,8 @@ class Tables:
 
     def add_passage(self, text: str, **owner: Any) -> None:
         owner = {"session_id": None, "block": "", "message_id": None} | owner
-        self.passages.append(Passage(self.add_numbered(Passage, text=text, **owner), text=text))
+        number = self.add_numbered(Passage, text=text, **owner)
+        self.passages.append(Passage(id=number, text=text, **owner))
 
     @transaction.atomic
     def flush(self) -> None:
