@@ -62,29 +62,21 @@ class Activity:
     def needs_attention(self) -> bool:
         return self.status[0] in ("waiting", "bad")
 
+    @property
+    def is_stuck(self) -> bool:
+        """By something other than a request, which its editors are shown anyway."""
+        return self.needs_attention and self.status[1] != "Needs approval"
 
-def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
-    """Counts and sums cover private sessions too, but show nothing of their content."""
-    now = timezone.now()
-    # Prefetched, so that the agents of one pool share what it has found out about its machines.
-    rows = shown.select_related("machine", "repository").prefetch_related("pool")
+
+def standings(member: Member, shown: QuerySet[Agent], terms: Terms) -> list[Activity]:
+    """Only what their status needs. Counts cover private sessions too."""
+    # Prefetched, so that agents share what their pool or machine has found out about itself.
+    rows = shown.select_related("repository").prefetch_related("machine", "pool")
     found = {agent.pk: Activity(agent) for agent in rows}
     live = Session.objects.filter(mostly("org", member.org_id), state__in=Session.LIVE)
     for agent_id, state in live.values_list("agent", "state"):
         if agent_id in found:
             found[agent_id].states[state] += 1
-    # A day is 24 hours here, counted back from now.
-    starts = [now - timedelta(days=age + 1) for age in range(CHART_DAYS)]
-    ages = Case(*(When(created_at__gt=start, then=age) for age, start in enumerate(starts)))
-    recent = Session.objects.filter(agent__in=shown.values("pk"), created_at__gt=starts[-1])
-    for agent_id, age, count in recent.values_list("agent", ages).annotate(count=Count("*")):
-        found[agent_id].sessions_by_day[-1 - age] = count
-    terms = Terms.of(member.org_id)
-    since = terms.today - timedelta(days=COST_DAYS)
-    tallies = Tally.objects.visible_to(member).filter(agent__in=shown.values("pk"), day__gt=since)
-    sums = tallies.values_list("agent").annotate(Sum("cost"), Sum("tokens"))
-    for agent_id, cost, tokens in sums:
-        found[agent_id].cost, found[agent_id].tokens = cost, tokens
     unedited = Agent.objects.without_editors(member.org_id).filter(pk__in=shown)
     for agent_id in unedited.values_list("pk", flat=True):
         found[agent_id].has_editor = False
@@ -93,6 +85,24 @@ def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
     for agent_id, activity in found.items():
         whose = [agent_id] if agent_id in exempt else [agent_id, None]
         activity.spent = [one for one in spent if one.budget.agent_id in whose]
+    return list(found.values())
+
+
+def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
+    """Counts and sums cover private sessions too, but show nothing of their content."""
+    now, terms = timezone.now(), Terms.of(member.org_id)
+    found = {activity.agent.pk: activity for activity in standings(member, shown, terms)}
+    # A day is 24 hours here, counted back from now.
+    starts = [now - timedelta(days=age + 1) for age in range(CHART_DAYS)]
+    ages = Case(*(When(created_at__gt=start, then=age) for age, start in enumerate(starts)))
+    recent = Session.objects.filter(agent__in=shown.values("pk"), created_at__gt=starts[-1])
+    for agent_id, age, count in recent.values_list("agent", ages).annotate(count=Count("*")):
+        found[agent_id].sessions_by_day[-1 - age] = count
+    since = terms.today - timedelta(days=COST_DAYS)
+    tallies = Tally.objects.visible_to(member).filter(agent__in=shown.values("pk"), day__gt=since)
+    sums = tallies.values_list("agent").annotate(Sum("cost"), Sum("tokens"))
+    for agent_id, cost, tokens in sums:
+        found[agent_id].cost, found[agent_id].tokens = cost, tokens
     return list(found.values())
 
 

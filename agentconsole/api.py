@@ -37,9 +37,10 @@ import triggers.results.api
 import triggers.schedules.api
 import triggers.usage.api
 import triggers.webhooks.api
-from agentconsole import agent_access
+from agentconsole import agent_access, call_graph
 from agentconsole.config import api as config_api
 from agentconsole.jobs import api as jobs_api
+from agentconsole.overview import api as overview_api
 from core import pages
 from core.errors import Refusal
 from orgs.access import ApiRequest
@@ -114,6 +115,8 @@ for app in (
     config_api,
     jobs_api,
     agent_access,
+    call_graph,
+    overview_api,
     orgs.api,
 ):
     api.add_router("orgs/{org}/", app.router)

@@ -44,6 +44,7 @@ MEETING_PATHS = ("new-meeting", "new-live-meeting", "meeting-projects", "new-mee
 MACHINE_PATHS = ("new-machine", "upgrades", "new-upgrade")
 TALK_PATHS = ("conversations",)
 LINKS = (
+    Link("Overview", "overview", "layout-dashboard", "g"),
     Link("Get started", "guide", "rocket", paths=("start",)),
     Link("Approvals", "approvals", "inbox", "p"),
     Link("Held replies", "held-replies", "mail-check", "h"),
@@ -52,14 +53,14 @@ LINKS = (
     Link("Rooms", "rooms", "hash", "o", paths=("new-room",)),
     Link("Chat places", "places", "message-circle", "e", needs_connection=True, paths=TALK_PATHS),
     Link("Search transcripts", "search", "text-search", "f"),
-    Link("Agents", "agents", "bot", "a", paths=("new-agent", "templates")),
+    Link("Agents", "agents", "bot", "a", paths=("new-agent", "templates", "agent-calls")),
     Link("MCP servers", "mcp-servers", "plug-zap", "i", paths=MCP_PATHS),
     Link("Skills", "skills", "book-open", "k", paths=("new-library",)),
     Link("Memory", "memory", "brain", "y", paths=MEMORY_PATHS),
     Link("Knowledge", "knowledge", "library", "b", paths=("new-page",)),
     Link("Meetings", "meetings", "captions", "q", paths=MEETING_PATHS),
     Link("Schedules", "schedules", "calendar-clock", "c", "Automation", paths=("new-schedule",)),
-    Link("Webhooks", "webhooks", "webhook", "w", paths=("new-webhook",)),
+    Link("Webhooks", "webhooks", "webhook", "3", paths=("new-webhook",)),
     Link("Plans", "plans", "workflow", "1", paths=("new-plan", "plan-runs")),
     Link("Judgements", "judgements", "scale", "j", paths=("new-judgement",)),
     Link("Gates", "gates", "split", "v", paths=("new-gate",)),
@@ -136,6 +137,7 @@ def describe(member: Member, path: str) -> dict[str, Any]:
             for link in links_for(member)
         ],
         **machines,
+        "to_decide": to_decide,
         "cost": today.aggregate(cost=Sum("cost"))["cost"],
         "public_url": settings.PUBLIC_URL,
         "is_loopback": settings.PUBLIC_URL_IS_LOOPBACK,

@@ -1,7 +1,8 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from agentconsole import agent_access, agent_pages, pages
+from agentconsole import agent_access, agent_pages, call_graph, pages, palette
 from agentconsole.api import api
+from agentconsole.overview import views as overview
 from agents.mcp.urls import outside_the_console
 from agents.skills import hooks
 from agents.upgrades.urls import for_daemons
@@ -19,11 +20,14 @@ FILES = wire.FILES_PATH.lstrip("/")
 
 console: list[URLPattern | URLResolver] = [
     path("", pages.home, name="home"),
+    path("overview", overview.overview, name="overview"),
+    path("overview/waiting", overview.waiting, name="waiting"),
     path("start", pages.guide, name="guide"),
     path("start/try", pages.try_starter, name="try-starter"),
-    path("palette", pages.palette, name="palette"),
+    path("palette", palette.palette, name="palette"),
     path("search", pages.search_page, name="search"),
     path("agents", agent_pages.agent_list, name="agents"),
+    path("agent-calls", call_graph.call_graph, name="agent-calls"),
     path("agents/<name>", agent_pages.agent_overview, name="agent"),
     path("agents/<name>/access", agent_access.overview, name="agent-access"),
     path("agents/<name>/access/edit", agent_access.edit, name="agent-access-edit"),

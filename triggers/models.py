@@ -8,11 +8,21 @@ from django.utils import timezone
 
 from agents.models import MAX_TEXT, Agent, Named
 from core.ids import new_id
+from orgs.compiled import per_role
 from orgs.models import Member, User
 from sessions.models import Place, Session, Turn
 
 SECRET = "secret"  # Its name among the sealed ones, for a trigger that senders call.
 T = TypeVar("T", bound="Trigger", covariant=True)
+
+
+@per_role
+def within_sight(member: Member) -> models.QuerySet["Trigger"]:
+    is_near = Q(
+        agent__in=Agent.objects.visible_to(member), place__in=Place.objects.visible_to(member)
+    )
+    is_theirs = Q(agent__in=Agent.objects.managed_by(member))
+    return Trigger.objects.filter(is_theirs | is_near, org=member.org_id)
 
 
 class TriggerQuerySet(models.QuerySet[T]):
@@ -21,11 +31,7 @@ class TriggerQuerySet(models.QuerySet[T]):
 
     def visible_to(self, member: Member) -> Self:
         """To those who manage its agent, and to those who see both that and its place."""
-        is_near = Q(
-            agent__in=Agent.objects.visible_to(member), place__in=Place.objects.visible_to(member)
-        )
-        is_theirs = Q(agent__in=Agent.objects.managed_by(member))
-        return self.present().filter(is_theirs | is_near, org=member.org_id)
+        return self.present().filter(pk__in=within_sight(member))
 
 
 class Trigger(Named):

@@ -19,6 +19,7 @@ API = "/api/v1/orgs/default/"
 # Each with what its answer must hold. The shell and its badges are part of every page.
 PAGES = {
     "Home, a redirect": ("", ""),
+    "Overview": ("overview", 'id="needs-you"'),
     "Sessions": ("sessions", 'id="row-'),
     "Live sessions": ("sessions?show=live", "session-list"),
     "Failed sessions": ("sessions?show=failed", "session-list"),

@@ -45,6 +45,12 @@ function choose(palette) {
   if (!palette.isChoosing) $("a", palette)?.click();
 }
 
+on("click", "#palette [data-press]", (link, event) => {
+  event.preventDefault();
+  $("#palette").close();
+  $(link.hash).click();
+});
+
 on("htmx:afterSettle", "#palette", (palette) => palette.isChoosing && choose(palette));
 on("close", "#palette", (palette) => (palette.isChoosing = false), true);
 

@@ -4,6 +4,7 @@ import "./keys.js";
 import "./local-time.js";
 import "./meetings.js";
 import "./mentions.js";
+import "./notifications.js";
 import "./plans.js";
 import "./requests.js";
 import "./results.js";

@@ -51,6 +51,7 @@ function hasDraft() {
 function showCount() {
   const count = $("#approval-count").textContent;
   document.title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  navigator.setAppBadge?.(Number(count)).catch(() => {});
 }
 
 on("click", "a[data-refine]", (link, event) => {

@@ -49,6 +49,7 @@ export function connect() {
       refresh();
     }
     if (frame.changed) changed(frame.changed);
+    if (frame.changed) events.dispatchEvent(new CustomEvent("changed", { detail: frame.changed }));
     if (frame.session) events.dispatchEvent(new CustomEvent("transcript", { detail: frame }));
     received += data.length;
     if (received - confirmed > CONFIRM_CHARS) send({ received: (confirmed = received) });

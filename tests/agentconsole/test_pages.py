@@ -17,7 +17,7 @@ PAGES = """
     agents agents/helper agents/helper/access agents/helper/access/edit sessions sessions?q=hello
     new-session approvals machines machines/build machines/build/access repositories members groups
     rooms rooms/ops rooms/ops?q=hello rooms/ops/threads/THREAD rooms/ops/settings new-room audit
-    search?q=hello palette?q=a agents/helper/contacts memory memory/about-me
+    search?q=hello palette?q=a agents/helper/contacts memory memory/about-me overview agent-calls
 """
 ROUTES = """
     agents agents/helper/access sessions sessions?q=hello approvals machines repositories members
@@ -33,6 +33,7 @@ def test_every_link_that_a_person_is_shown_works_for_them(team, connect, who):
     member = getattr(team, who)
     member.user.refresh_from_db()
     browser, seen, waiting = team.browser(member), set(), {"/o/default/"}
+    waiting |= {"/o/default/palette", "/o/default/palette?q=e"}
     while waiting:
         seen.add(path := waiting.pop())
         response = browser.get(path, follow=True)

@@ -67,7 +67,7 @@ def test_a_hidden_agent_is_named_on_no_page(team):
     team.let_call(team.agent, hidden)
     browser = team.browser(team.member)
     paths = "agents new-session new-room machines/build machines/build/access palette?q=skunk"
-    for path in [*paths.split(), "agents/helper/access"]:
+    for path in [*paths.split(), "agents/helper/access", "agent-calls", "overview"]:
         assert "skunkworks" not in browser.get(f"/o/default/{path}").text, path
     agents.update_agent(team.owner, team.agent, {"editors": ["member@example.com"]})
     changed = team.api(team.member).ok("PATCH", "agents/helper/access", {"callees": {}})
