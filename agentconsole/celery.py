@@ -49,6 +49,8 @@ log = logging.getLogger(__name__)
 
 BEAT = "beat"
 BEAT_ASKS_SECONDS = 0.5
+# Between two tasks. Dozens are due together, and at once they would starve pages and streams.
+BEAT_GAP_SECONDS = 0.03
 # These count how long machines and tabs have been silent, which says nothing while no server is up.
 AGEING = {session_tasks.sweep.name, upkeep.sweep.name}
 
@@ -130,7 +132,7 @@ def beat() -> None:
         try:
             if leases.holds(BEAT):
                 scheduler = scheduler or Beat(app)
-                pause = min(pause, max(0, scheduler.tick()))
+                pause = min(pause, max(BEAT_GAP_SECONDS, scheduler.tick()))
             elif leases.take(BEAT):
                 scheduler, pause = None, 0
         except Error:

@@ -13,7 +13,7 @@ from django.db.models import F, Max, Model, OuterRef, Q, QuerySet, Subquery
 
 from core import words
 from core.planning import ExistsForEach
-from core.rows import prepared, update
+from core.rows import insert, prepared, update
 from orgs.models import Member
 from sessions import blocks, listing, word_index
 from sessions.models import Conversation, Event, Message, Passage, Session
@@ -67,8 +67,19 @@ def index_some(*session_ids: str) -> bool:
             outdated += passages_of_changed_blocks(session_id, indexed, reached)
             passages += [Passage(session_id=session_id, block=b, text=t) for b, t in texts.items()]
         Passage.objects.filter(pk__in=outdated).delete()
-        word_index.add(Passage.objects.bulk_create(passages))
+        store_all(passages)
     return is_more
+
+
+def store_all(passages: list[Passage]) -> None:
+    """In a transaction. With `bulk_create`, SQLite would keep a long statement for each number."""
+    if not passages:
+        return
+    insert(passages)
+    newest = Passage.objects.order_by("-pk").values_list("pk", flat=True)[: len(passages)]
+    for passage, pk in zip(reversed(passages), newest, strict=True):
+        passage.pk = pk
+    word_index.add(passages)
 
 
 def changed_blocks(session_id: str, after: int, until: int) -> Any:
