@@ -11,7 +11,7 @@ from django.db import transaction
 from platforms import accounts, adapters, backfill, chats, directs, drafts, membership, notes, talks
 from platforms.contract import Gone, PlatformError, RateLimited, Said, Unreachable
 from platforms.models import Account, Chat
-from sessions import commands, places, posts, routing, threads, turns
+from sessions import commands, places, posts, queueing, routing, threads
 from sessions.arrival import Incoming
 from sessions.models import Conversation, Message, Place, Seat, Session
 
@@ -187,7 +187,7 @@ def tell_of_delay(message: Message) -> None:
     for session in Session.objects.filter(pk__in=woken, state=Session.State.QUEUED):
         agent, turn = session.agent, session.turns.latest("number")
         if (agent.paused or agent.evicted or not session.host.online) and len(turn.inbox) == 1:
-            text, detail = f"{agent.name} will answer once it can.", turns.why_queued(session)
+            text, detail = f"{agent.name} will answer once it can.", queueing.why_queued(session)
             posts.enqueue(session.conversation, Message.Kind.NOTICE, text, detail=detail)
 
 

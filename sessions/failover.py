@@ -14,7 +14,7 @@ from core.errors import Conflict
 from daemon.wire.pools import Unpushed
 from orgs import audit, hints
 from orgs.models import Member
-from sessions import calls, conversations, files, leases, moving, prompts, turns
+from sessions import calls, conversations, files, leases, moving, prompts, queueing, turns
 from sessions.models import Call, File, Loan, Session, Turn
 from sessions.transcript import Transcript, writing
 
@@ -42,7 +42,9 @@ def evacuate(machine: Machine, cause: str) -> None:
 
 def free_stranded() -> None:
     """For an agent that was put on the pool only after its own machine had been given up."""
-    stranded = turns.waiting().filter(session__machine__pool=F("session__agent__pool")).order_by()
+    stranded = (
+        queueing.waiting().filter(session__machine__pool=F("session__agent__pool")).order_by()
+    )
     gone = Machine.objects.filter(is_given_up=True, pk__in=stranded.values("session__machine"))
     gone = gone.exclude(is_online() & Q(draining=False))  # Those are about to be welcomed back.
     if gone.exists():

@@ -7,7 +7,7 @@ from django.db.models import Min, Q, QuerySet
 
 from agents.models import Machine, Pool
 from orgs.models import Member
-from sessions import failover, turns
+from sessions import failover, queueing, turns
 from sessions.models import Session, Turn
 from sessions.placing import Fleet
 
@@ -28,7 +28,7 @@ def start_after_commit(pool_id: str) -> None:
 
 def sweep() -> None:
     """For what no event announces, such as a session whose quota has reset."""
-    pooled = turns.waiting().exclude(session__agent__pool=None).order_by()
+    pooled = queueing.waiting().exclude(session__agent__pool=None).order_by()
     pool_ids = list(pooled.values_list("session__agent__pool", flat=True).distinct())
     if pool_ids:
         failover.free_stranded()
@@ -43,7 +43,7 @@ def offer(machine: Machine) -> None:
     if alone.is_full:
         return
     could_come = Q(session__machine=machine.pk) | ~Q(session__machine__pool=machine.pool.pk)
-    queue = turns.queue_of_pool(machine.pool.pk).filter(could_come).order_by()
+    queue = queueing.queue_of_pool(machine.pool.pk).filter(could_come).order_by()
     examples = queue.values(*NEEDS).annotate(one=Min("session")).values("one")
     if any(map(alone.choose, with_agents(Session.objects.filter(pk__in=examples)))):
         start(machine.pool.pk)
@@ -54,7 +54,7 @@ def with_agents(sessions: QuerySet[Session]) -> QuerySet[Session]:
 
 
 def start(pool_id: str) -> None:
-    queue = turns.queue_of_pool(pool_id)
+    queue = queueing.queue_of_pool(pool_id)
     if not queue.exists():
         return
     with transaction.atomic():
@@ -99,6 +99,9 @@ def listed(member: Member, pool: Pool, most: int) -> list[tuple[Session, str]]:
     )
     fleet = Fleet(pool)
     return [
-        (each, f"Queued: {why}." if (why := fleet.obstacle(each)) else turns.why_queued(each) or "")
+        (
+            each,
+            f"Queued: {why}." if (why := fleet.obstacle(each)) else queueing.why_queued(each) or "",
+        )
         for each in sessions
     ]

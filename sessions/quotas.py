@@ -12,7 +12,7 @@ from django.utils import timezone
 from agents.models import Agent
 from core.markdown import quoted
 from daemon import wire
-from sessions import posts, seams, turns
+from sessions import posts, queueing, seams, turns
 from sessions.models import Call, Message, Place, Session, Turn
 from sessions.transcript import Transcript, writing
 
@@ -45,7 +45,7 @@ def used_up(transcript: Transcript, turn: Turn, quota: wire.Quota, failure: wire
         for hook in seams.turn_wait_hooks.values():
             hook(transcript, turn, None)
         news = f"{agent.name} will answer once it can." if turn.waits == 1 else ""
-        tell(transcript, turn, failure, f"It tries again at {turns.clock(until)}.", news)
+        tell(transcript, turn, failure, f"It tries again at {queueing.clock(until)}.", news)
     else:
         # Whoever continues it has perhaps added credit, so its own runtime is tried first.
         transcript.change(fell_back_at=None, quota_resets_at=None)
@@ -96,7 +96,7 @@ def requeue(transcript: Transcript, turn: Turn, until: datetime | None) -> None:
 def cut_short(transcript: Transcript, why: str) -> bool:
     """Tries at once, on its own runtime first. False if the session was not waiting."""
     session = transcript.session
-    if not (turn := turns.awaiting_quota().filter(session=session).first()):
+    if not (turn := queueing.awaiting_quota().filter(session=session).first()):
         return False
     turns.update(turn, not_before=timezone.now(), waits=turn.waits - 1)
     transcript.change(fell_back_at=None, quota_resets_at=None)
@@ -106,7 +106,7 @@ def cut_short(transcript: Transcript, why: str) -> bool:
 
 
 def runtime_changed(agent: Agent) -> None:
-    waiting = turns.awaiting_quota().filter(session__agent=agent).order_by("created_at")
+    waiting = queueing.awaiting_quota().filter(session__agent=agent).order_by("created_at")
     for session_id in list(waiting.values_list("session", flat=True)):
         with writing(session_id) as transcript:
             cut_short(transcript, "Its runtime, model or fallback has changed, so it tries now.")

@@ -13,7 +13,7 @@ from django.utils.text import Truncator
 from core.errors import Conflict
 from daemon import wire
 from orgs import hints
-from sessions import places, posts, prompts, threads, turns, waking
+from sessions import places, posts, prompts, queueing, threads, turns, waking
 from sessions.models import Call, Conversation, Message, Place, Seat, Session, Turn
 from sessions.transcript import Transcript, writing
 from triggers import telling
@@ -57,7 +57,7 @@ def check_none_under_way(trigger: Trigger) -> None:
 
 def why_waiting(run: Run | None) -> str | None:
     session = run.session if run and run.state == State.OPEN else None
-    return turns.why_queued(session) if session else None
+    return queueing.why_queued(session) if session else None
 
 
 def briefing(session: Session) -> str:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals import notifications
 from orgs import hints
-from sessions import posts, turns
+from sessions import posts, queueing
 from sessions.models import Conversation, Message, Outgoing, Place, Turn
 from triggers.models import Run, Trigger
 
@@ -75,7 +75,7 @@ def tell_of_delays() -> None:
 def tell_of_delay(run: Run) -> None:
     assert run.session
     trigger, conversation = run.trigger, run.session.conversation
-    why = turns.why_queued(run.session) or "Its session is still busy with an earlier turn."
+    why = queueing.why_queued(run.session) or "Its session is still busy with an earlier turn."
     step, what = "start", f"has not started in {LATE.seconds // 60} minutes"
     if run.turn and run.turn.started_at:
         step, what = "go on", "is held up"

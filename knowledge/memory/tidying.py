@@ -10,7 +10,7 @@ from knowledge.memory import briefing, curating, entries, layers
 from knowledge.memory.models import Entry, Layer, Revision, Tidying
 from orgs import hints
 from orgs.models import Member
-from sessions import places, prompts, turns, waking
+from sessions import places, prompts, queueing, turns, waking
 from sessions.models import Conversation, Message, Place, Seat, Session, Turn
 from sessions.transcript import Transcript, writing
 
@@ -73,7 +73,7 @@ def obstacle(layer: Layer) -> str:
     seat = Seat.objects.filter(place=layer.place_id, agent=agent).first() if layer.place else None
     if shared and (seat is None or seat.answers == Seat.Answers.NOTHING):
         return f"{agent.name} does not work in {layer.place} now"
-    return places.why_not_here(agent, place, seat) or turns.obstacle(agent)
+    return places.why_not_here(agent, place, seat) or queueing.obstacle(agent)
 
 
 def place_for(layer: Layer) -> Place:

@@ -14,7 +14,7 @@ from orgs.models import Member
 from plans.runs import cards, commands, landing, records, working
 from plans.runs.models import PlanRun, RunGroup
 from plans.runs.records import Halt
-from sessions import reach, turns
+from sessions import queueing, reach
 from sessions.models import Call, Turn
 from sessions.transcript import Transcript
 
@@ -159,7 +159,7 @@ def why_waiting(run: PlanRun) -> str:
             return f"The {host.kind} {host.name} is offline. The run goes on once it is back."
     for group in run.groups.filter(state=Step.WORKING).exclude(session=None).defer("sliced"):
         assert group.session
-        if why := turns.why_queued(group.session):
+        if why := queueing.why_queued(group.session):
             return why
         if group.session.state in ("waiting", "terminal"):
             return f"Group {group.number} is {group.session.get_state_display().lower()}."

@@ -11,7 +11,7 @@ from core.errors import Forbidden, NotFound
 from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
-from sessions import posts, turns
+from sessions import posts, queueing
 from sessions.models import Session
 from sessions.transcript import Transcript
 from triggers.meetings import forms, live, meetings, projects, transcripts
@@ -109,7 +109,7 @@ def meeting_page(
         writer=session,
         summary=session and last_answer(session),
         listener=listener,
-        waiting=working and turns.why_queued(working),
+        waiting=working and queueing.why_queued(working),
         may_drive=meetings.may_drive(member, meeting.project),
         may_delete=meetings.may_delete(member, meeting),
         sees_project=projects.listed(member).filter(pk=meeting.project_id).exists(),
