@@ -1,7 +1,5 @@
 """Examples from and to CSV."""
 
-import csv
-import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -9,13 +7,12 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 from django.http import HttpResponse
-from django.utils.cache import add_never_cache_headers
 
+from core.downloads import as_text, csv_attachment, csv_text
 from core.errors import Invalid, Refusal
 from core.matching import examples as files
 from core.matching.examples import label_key
 from orgs import audit
-from orgs.audit_export import as_text
 from orgs.models import Member
 from triggers.judgements import examples, judgements, judging
 from triggers.judgements.models import MAX_LABEL_CHARS, Example, Judgement
@@ -139,13 +136,7 @@ def store(judgement: Judgement, taken: dict[str, files.Example], report: Report)
 
 
 def export(member: Member, judgement: Judgement) -> HttpResponse:
-    text, rows = io.StringIO(), examples.search(member, judgement).order_by("created_at", "pk")
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(["text", "label", "origin"])
-    writer.writerows([as_text(e.text), as_text(e.label), e.get_origin_display()] for e in rows)
+    found = examples.search(member, judgement).order_by("created_at", "pk")
+    rows = [[as_text(e.text), as_text(e.label), e.get_origin_display()] for e in found]
     audit.record(member, "judgement.examples_exported", judgement.name)
-    # Without the byte order mark, Excel would read UTF-8 as a local code page.
-    response = HttpResponse(text.getvalue().encode("utf-8-sig"), "text/csv; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{judgement.name}.csv"'
-    add_never_cache_headers(response)
-    return response
+    return csv_attachment(f"{judgement.name}.csv", csv_text(["text", "label", "origin"], rows))

@@ -1,15 +1,11 @@
 """A result as a file: JSON, or CSV in which text stays text."""
 
-import csv
-import io
 from typing import Any
 
 from django.http import HttpResponse
-from django.utils.cache import add_never_cache_headers
-from django.utils.http import content_disposition_header
 
+from core.downloads import as_text, attachment, csv_attachment, csv_text
 from core.errors import Conflict, NotFound
-from orgs.audit_export import as_text
 from triggers.checks.models import Result
 from triggers.results import results
 from triggers.results.comparing import pointer
@@ -22,16 +18,12 @@ MAX_EXACT_DIGITS = 15  # A spreadsheet rounds a longer number.
 def respond(result: Result, form: str, table: str | None = None) -> HttpResponse:
     if result.state != Result.State.PASSED:
         raise Conflict("No result has been handed in that passed its checks.")
-    value = results.value_of(result)
+    value, name = results.value_of(result), f"{result.result_check or 'result'}-{result.pk}"
     if form == "csv":
         text = as_csv(Sheet(result.schema, value, []), table)
-        response = HttpResponse(text.encode("utf-8-sig", "replace"), "text/csv; charset=utf-8")
-    else:
-        response = HttpResponse(as_json(value, 2).encode(errors="replace"), "application/json")
-    name = f"{result.result_check or 'result'}-{result.pk}.{'csv' if form == 'csv' else 'json'}"
-    response["Content-Disposition"] = str(content_disposition_header(True, name))
-    add_never_cache_headers(response)
-    return response
+        return csv_attachment(f"{name}.csv", text, errors="replace")
+    body = as_json(value, 2).encode(errors="replace")
+    return attachment(f"{name}.json", body, "application/json")
 
 
 def tables_of(sheet: Sheet) -> dict[str, Table]:
@@ -53,11 +45,7 @@ def as_csv(sheet: Sheet, where: str | None) -> str:
         ]
         head = [".".join(map(str, field.path)) or "result" for field in fields]
         rows = [[field.value for field in fields]]
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(cell, head))
-    writer.writerows(map(cell, row) for row in rows)
-    return text.getvalue()
+    return csv_text(map(cell, head), (map(cell, row) for row in rows))
 
 
 def cell(value: Any) -> str:
