@@ -1,6 +1,5 @@
 """`agentconsole judge`: the local back end of judgements on a file, with no server."""
 
-import codecs
 import json
 import os
 import sys
@@ -11,6 +10,7 @@ from typing import Annotated
 import typer
 
 from agentconsole.data import StartError
+from core.decoding import is_utf16
 
 ROUNDING = 0.011  # Three shares of 0.33 are meant as the whole.
 
@@ -43,7 +43,7 @@ def judge(
     for warning in model.warnings:
         print(warning, file=sys.stderr)
     for line in sys.stdin.buffer:
-        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in line:
+        if is_utf16(line) and b"\0" in line:
             raise StartError("Standard input is UTF-16. Give it as UTF-8.")
         found = model.predict(line.decode("utf-8-sig", errors="replace").strip())
         print(json.dumps({"answer": scores.answer(found), "probabilities": found}), flush=True)

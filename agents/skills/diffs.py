@@ -5,6 +5,7 @@ import difflib
 from agents.skills import versions
 from agents.skills.engine.tree import File
 from agents.skills.models import Version
+from core.decoding import is_utf16
 from daemon.wire import FileDiff
 
 MAX_FILES = 100
@@ -24,7 +25,7 @@ def between(old: Version | None, new: Version) -> tuple[list[FileDiff], int]:
 def text_of(file: File | None) -> str | None:
     """None for one that is not text."""
     data = file.data if file else b""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if is_utf16(data):
         return data.decode("utf-16", "replace")
     return None if b"\0" in data else data.decode("utf-8-sig", "replace")
 

@@ -1,6 +1,5 @@
 """Labelled texts from a CSV file with the columns `text` and `label`."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from core.decoding import damaged_line, encoding_of, up_to_damage
 
 MAX_BYTES = 20 * 2**20
 MAX_LINES_ABOVE_HEADER = 20
@@ -67,16 +68,11 @@ def text_of(data: bytes, name: str) -> str:
         raise Unreadable(f"{name} is larger than {MAX_BYTES >> 20} MB.")
     if data.startswith(WORKBOOKS):
         raise Unreadable(f"{name} is a workbook or an archive, not CSV. {SAVE}")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    # Beside a mark or any other character in UTF-8, a stray byte is damage.
-    if data.decode(errors="ignore").isascii() and encoding == "utf-8":
-        encoding = "utf-8" if OTHER_SCRIPT.search(data) else "cp1252"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        text = data[: error.start].decode(encoding, "ignore") + "\0"
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+    encoding = encoding_of(data)
+    if encoding == "cp1252" and OTHER_SCRIPT.search(data):
+        encoding = "utf-8"
+    text = up_to_damage(data, encoding)
+    if line := damaged_line(text):
         raise Unreadable(f"Line {line} of {name} is not UTF-8. {SAVE}")
     return text.replace("\ufeff", "")  # Files that were joined have one mark each.
 

@@ -1,6 +1,5 @@
 """Reads and writes memory files, and never through a link."""
 
-import codecs
 import os
 import re
 import stat
@@ -8,6 +7,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from core.decoding import is_utf16, with_lf
 from knowledge.local import Problem, layout
 from knowledge.local.layout import Roots
 
@@ -107,9 +107,8 @@ def write_whole(path: Path, data: bytes) -> None:
 
 def decode(data: bytes) -> str:
     """With LF line ends, however an editor saved it."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode("utf-16" if is_utf16(data) else "utf-8-sig")
     except UnicodeDecodeError:
         text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_lf(text)

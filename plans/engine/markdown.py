@@ -1,11 +1,11 @@
 """As much of Markdown as a plan needs, line by line and in linear time."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from core.decoding import damaged_line, encoding_of, up_to_damage, with_lf
 from plans.engine.errors import ParseError
 from plans.engine.models import Line, Where
 
@@ -60,21 +60,12 @@ class Item(NamedTuple):
 
 
 def decode(file: str, content: bytes | str) -> str:
-    """With `\\n` between its lines. `core.text` does the like, but brings Django with it."""
+    """With `\\n` between its lines."""
     if isinstance(content, bytes):
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-16" if wide else "utf-8"
-        # Beside any other character in UTF-8, a stray byte is damage and not Windows-1252.
-        if not wide and not content.isascii() and content.decode(errors="ignore").isascii():
-            encoding = "cp1252"
-        try:
-            content = content.decode(encoding)
-        except UnicodeDecodeError as error:
-            content = error.object[: error.start].decode(encoding, "ignore") + "\0"
-    text = content.replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        where = Where(file, text.count("\n", 0, text.index("\0")) + 1)
-        raise ParseError(where, "These bytes are not text. Save the file as UTF-8.")
+        content = up_to_damage(content, encoding_of(content))
+    text = with_lf(content)
+    if line := damaged_line(text):
+        raise ParseError(Where(file, line), "These bytes are not text. Save the file as UTF-8.")
     return UNSEEN.sub("", text if text.isascii() else ODD_SPACES.sub(" ", text))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
+from core.decoding import is_utf16
 from daemon.wire import MASK
 from daemon.wire.spellings import hidden
 
@@ -60,7 +61,7 @@ def load(dumped: str, secrets: Iterable[str]) -> Payload:
 
 
 def decode(body: bytes, charset: str) -> str:
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if is_utf16(body):
         return body.decode("utf-16", "replace")
     with suppress(LookupError, ValueError):
         if codecs.lookup(charset).name.startswith(CHARSETS):

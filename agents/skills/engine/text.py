@@ -1,9 +1,9 @@
 """A library's bytes as text, and its text as lines that are safe to store and show."""
 
-import codecs
 import re
 import unicodedata
 
+from core.decoding import is_utf16, with_lf
 from core.words import fold, tokens
 
 # Control characters, lone surrogates, and those that hide text or turn it round.
@@ -15,9 +15,8 @@ UNPRINTABLE = re.compile(
 
 def decode(data: bytes) -> str:
     """With LF line ends. Bytes that are not valid become U+FFFD."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode("utf-16" if is_utf16(data) else "utf-8-sig", errors="replace")
+    return with_lf(text)
 
 
 def one_line(text: str, limit: int) -> str:
