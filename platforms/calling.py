@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from websockets.sync.client import ClientConnection, connect
 
@@ -11,7 +12,7 @@ from core.errors import Refusal, Unavailable
 from platforms.contract import PlatformError, Unreachable
 
 MAX_FRAME_BYTES = 2**22
-# The library would log the address, whose ticket is a credential.
+# The library would log the address and the frames, and either may hold a credential.
 SILENT = logging.Logger("socket", logging.CRITICAL)
 
 
@@ -25,8 +26,8 @@ def guarded() -> Iterator[None]:
         raise PlatformError(str(error)) from None
 
 
-def dial(url: str) -> ClientConnection:
-    """A WebSocket that sends no pings of its own."""
+def dial(url: str, *, max_size: int = MAX_FRAME_BYTES, **options: Any) -> ClientConnection:
+    """A WebSocket that sends no pings of its own. `options` go to the library's `connect`."""
     as_http = "http" + url.removeprefix("ws")
     with guarded():
         parts, _, port = outbound.split(as_http)
@@ -40,6 +41,7 @@ def dial(url: str) -> ClientConnection:
         proxy=None,
         ping_interval=None,
         close_timeout=0.2,
-        max_size=MAX_FRAME_BYTES,
+        max_size=max_size,
         logger=SILENT,
+        **options,
     )

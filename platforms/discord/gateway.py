@@ -6,7 +6,6 @@ also by the next process.
 """
 
 import json
-import logging
 import math
 import sys
 import time
@@ -18,10 +17,9 @@ from discord import Intents, InteractionResponseType
 from discord.gateway import DiscordWebSocket as Op
 from discord.webhook.async_ import interaction_response_params
 from websockets.exceptions import ConnectionClosed, WebSocketException
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import ClientConnection
 
-from core import outbound
-from platforms.calling import guarded
+from platforms import calling
 from platforms.contract import Delivery, PlatformError, RateLimited, Sink, Unreachable
 from platforms.discord import checks, events
 from platforms.discord.client import Client, Json
@@ -40,7 +38,6 @@ REFUSALS = {
     4011: "The bot is in more servers than one connection may serve.",
     4014: checks.INTENTS_ADVICE,
 }
-SILENT = logging.Logger("discord", logging.CRITICAL)  # Frames hold the token.
 
 
 def listen(directory: Directory, sink: Sink, cursor: str, stop: Flag) -> None:
@@ -75,26 +72,14 @@ def new_url(client: Client) -> str:
 
 
 def dial(client: Client, url: str) -> ClientConnection:
-    as_http = "http" + url.removeprefix("ws")
-    with guarded():
-        parts, _, port = outbound.split(as_http)
-        if client.origin.startswith("https:") and parts.scheme != "https":
-            raise PlatformError("The Gateway's address is not encrypted, so it gets no token.")
-        addresses = outbound.check(as_http)
+    if client.origin.startswith("https:") and not url.startswith("wss:"):
+        raise PlatformError("The Gateway's address is not encrypted, so it gets no token.")
     try:
-        plain = outbound.connect(addresses, port)
-        plain.settimeout(None)
-        return connect(
+        return calling.dial(
             f"{url.rstrip('/')}/?v=10&encoding=json",
-            sock=plain,
-            ssl=outbound.tls() if parts.scheme == "https" else None,
-            proxy=None,
+            max_size=MAX_FRAME_BYTES,
             compression=None,
             user_agent_header=client.api.user_agent,
-            ping_interval=None,
-            close_timeout=TICK_SECONDS,
-            max_size=MAX_FRAME_BYTES,
-            logger=SILENT,
         )
     except (OSError, WebSocketException) as error:
         raise Unreachable(f"Discord's Gateway did not answer ({type(error).__name__}).") from None
