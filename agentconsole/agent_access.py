@@ -10,7 +10,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents import agents, permissions
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.forms import HoldersField
 from agents.models import Agent, PlaceKind, Repository
 from core.pages import Form, done, form_view, page, picker
@@ -123,7 +123,7 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 
 def access_form(request: HttpRequest, member: Member, agent: Agent) -> Form:
     access = describe(member, agent)
-    others = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+    others = Agent.objects.visible_to(member).as_choices()
     agent_choices = [(ANY, "Any agent"), *others]
     rooms = [(place.name, str(place)) for place in named_places(member)]
     managed = Repository.objects.managed_by(member).values_list("name", flat=True)

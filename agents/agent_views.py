@@ -5,18 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import agents, named
+from agents import agents
+from agents.agents import access_managed
 from agents.forms import AgentForm, SecretForm
-from agents.models import Agent
 from core.pages import done, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
-
-
-def access_managed(member: Member, name: str) -> Agent:
-    agent = agents.access_agent(member, name)
-    named.check_manages(member, agent)
-    return agent
 
 
 @member_view

@@ -23,6 +23,12 @@ def access_agent(member: Member, name: str) -> Agent:
     return agent
 
 
+def access_managed(member: Member, name: str) -> Agent:
+    agent = access_agent(member, name)
+    named.check_manages(member, agent)
+    return agent
+
+
 @transaction.atomic
 def create_agent(member: Member, values: dict[str, Any]) -> Agent:
     check_may_act(member, "create an agent")

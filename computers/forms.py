@@ -35,8 +35,8 @@ class NewComputerForm(Form):
     password = password_field("Encrypted, and never shown again.")
 
     def __init__(self, request: HttpRequest, member: Member) -> None:
-        names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
-        super().__init__(request, fields={"agents": picker("Agents that may control it", [*names])})
+        names = Agent.objects.visible_to(member).as_choices()
+        super().__init__(request, fields={"agents": picker("Agents that may control it", names)})
         machine: Any = self.fields["machine"]
         machine.queryset = Machine.objects.usable_by(member).order_by("-is_local", "name")
 

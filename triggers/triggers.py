@@ -126,11 +126,14 @@ def place_name(member: Member, trigger: Trigger) -> str | None:
     return trigger.place.name if knows_place(member, trigger) else HIDDEN_PLACE
 
 
+def may_add(member: Member) -> bool:
+    return member.may_act and Agent.objects.managed_by(member).exists()
+
+
 def agent_choices(member: Member) -> list[tuple[str, str]]:
-    managed = Agent.objects.managed_by(member).order_by("name")
-    if not managed.exists():
-        raise Invalid("This takes an agent that you edit. Make one first.", "agent")
-    return [(name, name) for name in managed.values_list("name", flat=True)]
+    if choices := Agent.objects.managed_by(member).as_choices():
+        return choices
+    raise Invalid("This takes an agent that you edit. Make one first.", "agent")
 
 
 def readable_sessions(member: Member, runs: Iterable[Run]) -> set[str]:

@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.mcp import enabling
 from agents.mcp.enabling import enablements_of, settings_of
 from agents.mcp.models import Effect, Enablement, McpServer

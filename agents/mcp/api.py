@@ -5,7 +5,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from agents import agents, machines
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.mcp import catalogue, enabling, importing, oauth, servers
 from agents.mcp.models import Authorisation, Effect, Enablement, McpServer, McpTool
 from agents.mcp.servers import Access, access_server

@@ -46,6 +46,10 @@ class AgentQuerySet(NamedQuerySet):
     def without_editors(self, org_id: int) -> models.QuerySet["Agent"]:
         return self.present_in(org_id).exclude(grants.held_by_anyone(org_id, Agent, EDIT))
 
+    def as_choices(self) -> list[tuple[str, str]]:
+        """For a form that names an agent."""
+        return list(self.order_by("name").values_list("name", "name"))
+
 
 ICONS = ("robot_face", "owl", "fox_face", "octopus", "bee", "turtle", "whale", "penguin", "koala")
 check_icon = RegexValidator(

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
 from agents import agents
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.models import Agent
 from agents.skills import bundled, enabling, forms, kits
 from agents.skills.libraries import access_library, access_or_add_bundled

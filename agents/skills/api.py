@@ -4,7 +4,7 @@ from ninja import Query, Router
 from ninja.files import UploadedFile
 
 from agents import agents
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.skills import (
     bundled,
     checks,

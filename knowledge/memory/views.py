@@ -65,9 +65,9 @@ def new_entry(request: HttpRequest, member: Member) -> HttpResponse:
         return shown(request, "Remembered.", member, curating.teach(member, agent, **values))
 
     check_may_act(member, "change an agent's memory")
-    names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+    names = Agent.objects.visible_to(member).as_choices()
     where: dict[str, forms.Field] = {
-        "agent": forms.ChoiceField(choices=list(names)),
+        "agent": forms.ChoiceField(choices=names),
         "layer": forms.ChoiceField(choices=layers.choices(member), label="Where it is known"),
     }
     form = EntryForm(request, where=where, initial={"agent": request.GET.get("agent")})

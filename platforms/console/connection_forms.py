@@ -42,7 +42,7 @@ class ConnectionForm(Form):
         fields: dict[str, forms.Field] = {
             "events": forms.ChoiceField(label="How events arrive", choices=ways)
         }
-        names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+        names = Agent.objects.visible_to(member).as_choices()
         for name, (label, help_text) in (AGENTS if traits.has_directs else WITHOUT_DIRECTS).items():
             fields[name] = forms.ChoiceField(
                 label=label, help_text=help_text, choices=[("", "None"), *names], required=False

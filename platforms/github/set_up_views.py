@@ -44,7 +44,7 @@ class AppForm(Form):
         ways = [(Connection.Events.SOCKET, "Polling: needs no public address")]
         if not settings.PUBLIC_URL_IS_LOOPBACK:
             ways.insert(0, (Connection.Events.WEBHOOK, "Webhook: GitHub calls this server"))
-        names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+        names = Agent.objects.visible_to(member).as_choices()
         fields = {
             "events": forms.ChoiceField(label="How events arrive", choices=ways),
             "default_agent": forms.ChoiceField(

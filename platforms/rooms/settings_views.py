@@ -51,8 +51,8 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
     form = RoomForm(request)
     if others := [choice for choice in people(member) if choice[0] != member.user.email]:
         form.fields["members"] = picker("People", others)
-    if names := Agent.objects.visible_to(member).order_by("name").values_list("name", "name"):
-        form.fields["agents"] = picker("Agents", list(names))
+    if names := Agent.objects.visible_to(member).as_choices():
+        form.fields["agents"] = picker("Agents", names)
     return form.submit(save) or page(
         request, "platforms/rooms/list.html", form=form, **list_pane(member)
     )

@@ -71,8 +71,7 @@ def refuse_tool(at: int, problem: str) -> None:
 
 @transaction.atomic
 def create(member: Member, values: dict[str, Any], if_no_tool: Objection = refuse_tool) -> Action:
-    agent = agents.access_agent(member, values["agent"])
-    named.check_manages(member, agent)
+    agent = agents.access_managed(member, values["agent"])
     if agent.actions.filter(removed_at=None).count() >= MAX_PER_AGENT:
         raise Conflict(f"An agent may have {MAX_PER_AGENT} quick actions.")
     # A deleted agent's actions are hidden, and must not keep their names taken.

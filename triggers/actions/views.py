@@ -6,7 +6,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents.agent_views import access_managed
+from agents.agents import access_managed
 from agents.mcp.forms import concealed
 from agents.models import Agent
 from core.pages import Form, done, form_view, page, stay

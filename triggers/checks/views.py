@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import agents, named, permissions
+from agents import agents, permissions
 from agents.models import Agent
 from core.pages import done, form_view, page, stay
 from orgs.access import member_view
@@ -61,7 +61,7 @@ def create(request: HttpRequest, member: Member, name: str) -> HttpResponse:
             return overview_page(request, member, check, check.secret)
         return done(request, f"Added {check.name}.", check.path)
 
-    named.check_manages(member, agent := agents.access_agent(member, name))
+    agent = agents.access_managed(member, name)
     form = forms.CheckForm(request, member, agent)
     return form.submit(save) or page(
         request, "checks/new.html", agent=agent, manages=True, form=form

@@ -24,7 +24,7 @@ class NewGateForm(Form):
 
     def __init__(self, request: HttpRequest, member: Member) -> None:
         managed = Agent.objects.managed_by(member).exclude(runtime=SCRIPT_RUNTIME)
-        names = managed.order_by("name").values_list("name", "name")
+        names = managed.as_choices()
         fields = {
             "place": forms.ChoiceField(label="In", choices=places.choices(member), required=False),
             "agent": forms.ChoiceField(label="For new sessions of", choices=names, required=False),

@@ -61,14 +61,14 @@ class SettingsForm(QuestionForm):
             "agents": judgements.agents_of(member, judgement),
         }
         stored |= {SHARE + label: f"{share * 100:g}" for label, share in judgement.shares.items()}
-        names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+        names = Agent.objects.visible_to(member).as_choices()
         fields: dict[str, forms.Field] = {
             SHARE + label: forms.FloatField(label=f"{label} (%)", required=False)
             for label in ([YES] if judgement.kind == Judgement.Kind.YES_NO else about)
         }
         if judgement.kind == Judgement.Kind.YES_NO and NO in judgement.shares:
             stored[SHARE + YES] = f"{100 - judgement.shares[NO] * 100:g}"
-        fields["agents"] = picker("Agents that may ask it", list(names), "With the tool judge.")
+        fields["agents"] = picker("Agents that may ask it", names, "With the tool judge.")
         super().__init__(request, editing=stored, fields=fields)
         self.fields["name"].widget.attrs.pop("autofocus")
         self.fields["key"].widget.render_value = False

@@ -3,7 +3,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import agents, named
+from agents import agents
 from agents.models import Agent
 from approvals.proposals import limits
 from core.errors import Invalid
@@ -18,12 +18,6 @@ from triggers.schedules import schedules
 from triggers.schedules.views import HISTORY_STEP, MAX_LISTED
 
 
-def managed_agent(member: Member, name: str) -> Agent:
-    agent = agents.access_agent(member, name)
-    named.check_manages(member, agent)
-    return agent
-
-
 def tab_page(request: HttpRequest, agent: Agent, name: str, **context: Any) -> HttpResponse:
     context = {"agent": agent, "manages": True} | context
     return page(request, f"responsibilities/{name}.html", **context)
@@ -36,7 +30,7 @@ def of_agent(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         limits.change(member, agent, values)
         return done(request, "Saved.", request.path)
 
-    agent = managed_agent(member, name)
+    agent = agents.access_managed(member, name)
     form = forms.LimitsForm(request, editing=vars(limits.of(agent)))
     rows = [
         (row, checks.obstacle(row), schedules.last_run(row))
@@ -57,7 +51,7 @@ def create(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         row = responsibilities.create_responsibility(member, values)
         return done(request, f"Added {row.name}.", row.path)
 
-    agent = managed_agent(member, name)
+    agent = agents.access_managed(member, name)
     form = forms.ResponsibilityForm(request, member, agent, None)
     return form.submit(save) or tab_page(request, agent, "form", form=form)
 

@@ -4,7 +4,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 
-from agents.models import Agent
 from core.errors import Forbidden, Invalid
 from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
@@ -31,15 +30,11 @@ def standing(member: Member, schedule: Schedule) -> dict[str, Any]:
     }
 
 
-def may_create(member: Member) -> bool:
-    return member.may_act and Agent.objects.managed_by(member).exists()
-
-
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     agent, words = request.GET.get("agent", ""), request.GET.get("q", "").strip()[:100]
     found = schedules.listed(member, agent).filter(name__icontains=words).order_by("name")
     context |= {"rows": [standing(member, schedule) for schedule in found], "of_agent": agent}
-    return page(request, "schedules/list.html", may_create=may_create(member), **context)
+    return page(request, "schedules/list.html", may_create=triggers.may_add(member), **context)
 
 
 def tab_page(
@@ -62,7 +57,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         schedule = schedules.create_schedule(member, forms.as_stored(values))
         return done(request, f"Added {schedule.name}.", schedule.path)
 
-    if not may_create(member):
+    if not triggers.may_add(member):
         raise Forbidden("Only an agent's editors or an admin can give it a schedule.")
     form = forms.ScheduleForm(request, member, None)
     return form.submit(save) or list_page(request, member, form=form)

@@ -29,7 +29,7 @@ def limit_fields() -> dict[str, forms.Field]:
 
 
 def terms_fields(member: Member) -> dict[str, forms.Field]:
-    names = Agent.objects.visible_to(member).order_by("name").values_list("name", "name")
+    names = Agent.objects.visible_to(member).as_choices()
     return {
         "timezone": forms.ChoiceField(
             label="Time zone",
@@ -38,7 +38,7 @@ def terms_fields(member: Member) -> dict[str, forms.Field]:
         ),
         "exempt": picker(
             "Exempt from the organisation's stop",
-            list(names),
+            names,
             "Such as an on-call agent. Its use still counts, and its own budgets still hold.",
         ),
     }

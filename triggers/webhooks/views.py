@@ -4,7 +4,6 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents.models import Agent
 from core.errors import Forbidden
 from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
@@ -20,10 +19,6 @@ PAGE_SIZE = 50
 MAX_SHOWN_CHARS = 200_000
 
 
-def may_add(member: Member) -> bool:
-    return member.may_act and Agent.objects.managed_by(member).exists()
-
-
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     agent = request.GET.get("agent", "")
     newest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-created_at")
@@ -31,7 +26,7 @@ def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpRespo
     found = found.annotate(last_at=Subquery(newest.values("created_at")[:1]))
     known = set(Place.objects.visible_to(member).values_list("pk", flat=True))
     rows = [(webhook, runs.obstacle(webhook), webhook.place_id in known) for webhook in found]
-    context |= {"rows": rows, "agent": agent, "may_add": may_add(member)}
+    context |= {"rows": rows, "agent": agent, "may_add": triggers.may_add(member)}
     return page(request, "webhooks/list.html", **context)
 
 
@@ -65,7 +60,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         webhook = webhooks.create(member, values)
         return setup_page(request, member, webhook, webhook.secret)
 
-    if not may_add(member):
+    if not triggers.may_add(member):
         raise Forbidden("Only an agent's editors or an admin can add a webhook.")
     initial = {"agent": request.GET.get("agent")}
     form = forms.NewForm(request, fields=forms.pickers(member), initial=initial)

@@ -70,7 +70,7 @@ def place_choices(member: Member, trigger: RepositoryTrigger) -> list[tuple[str,
 
 
 def fields(member: Member, trigger: RepositoryTrigger) -> dict[str, forms.Field]:
-    managed = Agent.objects.managed_by(member).order_by("name").values_list("name", "name")
+    managed = Agent.objects.managed_by(member).as_choices()
     known: dict[str, forms.Field] = {
         "agent": forms.ChoiceField(choices=managed),
         "prompt": text_area("Instruction", 4, placeholder=EXAMPLES[Event(trigger.event)]),
