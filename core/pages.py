@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any
 
 from django import forms
@@ -28,6 +28,8 @@ from core.errors import (
 )
 
 log = logging.getLogger(__name__)
+
+MAX_LISTED = 1000
 
 form_view = require_http_methods(["GET", "POST"])
 
@@ -115,6 +117,18 @@ def picker(
 def number(text: str | None) -> int:
     """From a query string. Anything but a number counts as none."""
     return int(text) if text and text.isdecimal() and len(text) < 16 else 0
+
+
+class Stretch:
+    """As much of a list as is asked for, where a link at its end asks for `step` more."""
+
+    def __init__(self, request: HttpRequest, step: int) -> None:
+        self.step = step
+        self.limit = min(number(request.GET.get("limit")), MAX_LISTED) or step
+
+    def next_limit(self, found: Sized) -> int | None:
+        """Fetch one row beyond `limit` for this. None if there is to be no link."""
+        return self.limit + self.step if self.limit < len(found) <= MAX_LISTED else None
 
 
 class TextField(forms.CharField):

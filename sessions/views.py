@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET
 
 from agents.models import Agent
 from core.errors import Conflict, Unavailable, get_or_refuse
-from core.pages import is_refresh, number, page
+from core.pages import Stretch, is_refresh, page
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 from sessions import (
@@ -30,7 +30,6 @@ from sessions import (
 from sessions.models import Conversation, File, Place, Session
 
 LIST_STEP = 50
-MAX_LISTED = 1000
 CONTEXT_TURNS = 20
 SUBSETS = {"live": Session.LIVE, "failed": Session.BROKEN}
 TABS = ("details", "screen", "changes", "files", "context")
@@ -38,12 +37,13 @@ TABS = ("details", "screen", "changes", "files", "context")
 
 def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
     show = request.GET.get("show", "")
-    limit = min(number(request.GET.get("limit")), MAX_LISTED) or LIST_STEP
+    stretch = Stretch(request, LIST_STEP)
     rows = search.sessions_matching(listing.sessions_of(member), request.GET.get("q", ""))
     rows = rows.filter(state__in=SUBSETS[show]) if show in SUBSETS else rows
-    found = list(listing.latest(rows, limit + 1).select_related("conversation__place", "agent"))
-    has_more = limit < len(found) <= MAX_LISTED
-    return {"sessions": found[:limit], "show": show, "more": has_more and limit + LIST_STEP}
+    found = list(
+        listing.latest(rows, stretch.limit + 1).select_related("conversation__place", "agent")
+    )
+    return {"sessions": found[: stretch.limit], "show": show, "more": stretch.next_limit(found)}
 
 
 @member_view

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from agents import agents
 from agents.models import Agent
-from core.pages import Form, done, form_view, number, page, stay
+from core.pages import MAX_LISTED, Form, Stretch, done, form_view, number, page, stay
 from knowledge.memory import browsing, curating, layers, offers, personal
 from knowledge.memory.forms import EntryForm
 from knowledge.memory.models import Entry, Layer
@@ -18,7 +18,6 @@ from sessions import conversations
 from sessions.models import Session
 
 LIST_STEP = 50
-MAX_LISTED = 1000
 SUBSETS: dict[str, dict[str, bool]] = {
     "pinned": {"is_pinned": True},
     "forgotten": {"is_retired": True},
@@ -30,15 +29,14 @@ def list_pane(request: HttpRequest, member: Member, layer: Layer | None = None) 
     among = browsing.layers_named(
         member, agent, layer.pk if layer else request.GET.get("layer", "")
     )
-    limit = min(number(request.GET.get("limit")), MAX_LISTED) or LIST_STEP
+    stretch = Stretch(request, LIST_STEP)
     rows = Entry.objects.filter(layer__in=among, **SUBSETS.get(show, {"is_retired": False}))
     if query.strip() and show not in SUBSETS:
-        found = browsing.search(among, query, limit)
+        found = browsing.search(among, query, stretch.limit)
     else:
         rows = rows.filter(text__icontains=query.strip()) if query.strip() else rows
-        found = list(rows.described().order_by("-updated_at")[: limit + 1])
-    has_more = limit < len(found) <= MAX_LISTED
-    return {"entries": found[:limit], "show": show, "more": has_more and limit + LIST_STEP}
+        found = list(rows.described().order_by("-updated_at")[: stretch.limit + 1])
+    return {"entries": found[: stretch.limit], "show": show, "more": stretch.next_limit(found)}
 
 
 def home(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:

@@ -7,7 +7,7 @@ from agents import agents
 from agents.models import Agent
 from approvals.proposals import limits
 from core.errors import Invalid
-from core.pages import done, form_view, number, page, stay
+from core.pages import Stretch, done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from triggers import runs, triggers
@@ -15,7 +15,7 @@ from triggers.responsibilities import checks, forms, responsibilities
 from triggers.responsibilities.presets import PRESETS
 from triggers.responsibilities.responsibilities import access_responsibility
 from triggers.schedules import schedules
-from triggers.schedules.views import HISTORY_STEP, MAX_LISTED
+from triggers.schedules.views import HISTORY_STEP
 
 
 def tab_page(request: HttpRequest, agent: Agent, name: str, **context: Any) -> HttpResponse:
@@ -60,12 +60,12 @@ def create(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 @require_GET
 def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     row = access_responsibility(member, name)
-    limit = min(number(request.GET.get("limit")), MAX_LISTED) or HISTORY_STEP
-    found = list(schedules.history(row)[: limit + 1])
+    stretch = Stretch(request, HISTORY_STEP)
+    found = list(schedules.history(row)[: stretch.limit + 1])
     made = list(checks.proposals_of(member, found))
     history = [
         (run, runs.why_waiting(run), [one for one in made if one.session_id == run.session_id])
-        for run in found[:limit]
+        for run in found[: stretch.limit]
     ]
     return tab_page(
         request,
@@ -77,7 +77,7 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         place=triggers.place_label(member, row),
         history=history,
         readable=triggers.readable_sessions(member, found),
-        more=limit < len(found) <= MAX_LISTED and limit + HISTORY_STEP,
+        more=stretch.next_limit(found),
     )
 
 

@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 
 from core.errors import Forbidden, Invalid
-from core.pages import done, form_view, number, page, stay
+from core.pages import Stretch, done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from triggers import runs, triggers
@@ -15,7 +15,6 @@ from triggers.schedules.models import Schedule
 from triggers.schedules.schedules import access_schedule
 
 HISTORY_STEP = 30
-MAX_LISTED = 1000
 SUBSETS = {"worked": Run.WORKED, "problems": (Run.State.FAILED, Run.State.MISSED)}
 
 
@@ -80,21 +79,20 @@ def preview(request: HttpRequest, member: Member) -> HttpResponse:
 @require_GET
 def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     schedule, show = access_schedule(member, name), request.GET.get("show", "")
-    limit = min(number(request.GET.get("limit")), MAX_LISTED) or HISTORY_STEP
+    stretch = Stretch(request, HISTORY_STEP)
     history = schedules.history(schedule)
-    found = list(
-        (history.filter(state__in=SUBSETS[show]) if show in SUBSETS else history)[: limit + 1]
-    )
+    history = history.filter(state__in=SUBSETS[show]) if show in SUBSETS else history
+    found = list(history[: stretch.limit + 1])
     return tab_page(
         request,
         member,
         schedule,
         "schedule",
         outlook=forms.outlook(schedule.cron, schedule.timezone),
-        runs=found[:limit],
+        runs=found[: stretch.limit],
         readable=triggers.readable_sessions(member, found),
         show=show,
-        more=limit < len(found) <= MAX_LISTED and limit + HISTORY_STEP,
+        more=stretch.next_limit(found),
     )
 
 
