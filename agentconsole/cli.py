@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from agentconsole import judge_cli, memory_cli, operations_cli, service_cli, skills_cli
+from agentconsole.cli_options import Data, Token, Url
 from agentconsole.data import DATABASE_FILE, StartError, default_folder
 from agentconsole.moving import cli as moving_cli
 from core.terminal import ClientError
@@ -28,11 +29,6 @@ app.add_typer(service_cli.app, name="service")
 app.command()(judge_cli.judge)
 app.command()(moving_cli.move_to_postgres)
 app.add_typer(operations_cli.app)
-
-Data = Annotated[
-    Path | None,
-    typer.Option(envvar="AGENTCONSOLE_DATA", help="By default, your user data folder."),
-]
 
 
 class Role(StrEnum):
@@ -173,8 +169,8 @@ def ask(
     agent: str,
     text: Annotated[str, typer.Argument(help="The task, or - to read it from standard input.")],
     session: Annotated[str | None, typer.Option(help="Follow up in this session.")] = None,
-    url: Annotated[str, typer.Option(envvar="AGENTCONSOLE_URL")] = "http://127.0.0.1:8000",
-    token: Annotated[str, typer.Option(envvar="AGENTCONSOLE_TOKEN", show_default=False)] = "",
+    url: Url = "http://127.0.0.1:8000",
+    token: Token = "",
 ) -> None:
     """Give an agent a task and stream its answer. Ctrl-C stops the agent."""
     from agentconsole.ask import run

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 
 import typer
 
+from agentconsole.cli_options import Data, Token, Url
 from agentconsole.data import StartError, default_folder
 from knowledge.local import Problem, files, hook_settings, hooks, layout, ledger, repository, setup
 from knowledge.local import sync as syncing
@@ -30,16 +31,10 @@ class Runtime(StrEnum):
     codex = "codex"
 
 
-Data = Annotated[
-    Path | None,
-    typer.Option(envvar="AGENTCONSOLE_DATA", help="By default, your user data folder."),
-]
 Only = Annotated[Runtime | None, typer.Option("--runtime", help="Leave the other one alone.")]
 Agent = Annotated[
     str, typer.Option(metavar="NAME", help="The agent that keeps your personal layer.")
 ]
-Url = Annotated[str, typer.Option(envvar="AGENTCONSOLE_URL")]
-Token = Annotated[str, typer.Option(envvar="AGENTCONSOLE_TOKEN", show_default=False)]
 
 
 @contextmanager

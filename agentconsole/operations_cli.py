@@ -5,14 +5,10 @@ from typing import Annotated
 
 import typer
 
+from agentconsole.cli_options import Data
 from agentconsole.data import new_key as make_key
 
 app = typer.Typer()
-
-Data = Annotated[
-    Path | None,
-    typer.Option(envvar="AGENTCONSOLE_DATA", help="By default, your user data folder."),
-]
 
 
 def folder_of(data: Path | None) -> Path:

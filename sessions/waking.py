@@ -142,13 +142,17 @@ def spoken(conversation: Conversation) -> Any:
     return messages.exclude(kind=Message.Kind.NOTICE).select_related("author").order_by("-pk")
 
 
+def unheard_by(session: Session, conversation: Conversation) -> Any:
+    """What others have said since it was last told."""
+    return spoken(conversation).filter(pk__gt=session.heard_until).exclude(session=session)
+
+
 def wake(transcript: Transcript, message: Message, typed: str, why: str, hops: int) -> None:
     session, conversation = transcript.session, message.conversation
     more: dict[str, Any] = {"why": why, "hops": hops, "message": message.pk}
     attachments = message.attachments if message.kind != Message.Kind.AGENT else []
     if conversation.is_thread:
-        unheard = spoken(conversation).filter(pk__gt=session.heard_until, pk__lt=message.pk)
-        unheard = unheard.exclude(session=session)
+        unheard = unheard_by(session, conversation).filter(pk__lt=message.pk)
         earlier, told = prompts.retell(unheard.iterator(), conversation.place)
         more["known_as"] = message.speaker_in(conversation.place)
         more["earlier"], attachments = earlier, carried_files([*told, message])

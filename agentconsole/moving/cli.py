@@ -1,4 +1,5 @@
-from agentconsole.operations_cli import Data, folder_of
+from agentconsole.cli_options import Data
+from agentconsole.operations_cli import folder_of
 
 
 def move_to_postgres(data: Data = None) -> None:

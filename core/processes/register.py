@@ -113,11 +113,6 @@ def join(role: str, *, runs_jobs: bool) -> str:
     return heartbeat.id
 
 
-def is_current() -> bool:
-    """Whether this process's heartbeats are getting through."""
-    return heartbeat is None or time.monotonic() < leases.me.sure_until
-
-
 def sees_a_server() -> bool:
     return heartbeat is None or heartbeat.sees_a_server
 

@@ -81,8 +81,7 @@ def tell_asker(handoff: Handoff, news: str, hops: int) -> None:
     more: dict[str, Any] = {"why": "news of its hand-off", "hops": hops, "signed": True}
     with writing(session.pk) as transcript:
         if conversation.is_thread:
-            unheard = waking.spoken(conversation).filter(pk__gt=transcript.session.heard_until)
-            unheard = unheard.exclude(session=session)
+            unheard = waking.unheard_by(transcript.session, conversation)
             more["earlier"], told = prompts.retell(unheard.iterator(), conversation.place)
             transcript.change(heard_until=told[-1].pk if told else transcript.session.heard_until)
         calls.wake(transcript, "\n\n".join(parts), **more)

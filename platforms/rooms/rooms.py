@@ -16,7 +16,6 @@ from sessions import conversations, places
 from sessions.models import ROOMS, Conversation, Place
 
 MAX_NAME_CHARS = 64
-KINDS = (Place.Kind.PUBLIC, Place.Kind.PRIVATE, Place.Kind.EXTERNAL)
 
 
 def thread_link(org: Organisation, thread: Conversation) -> str:
