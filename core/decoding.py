@@ -1,4 +1,4 @@
-"""The steps from a saved file's bytes to text. It needs no Django; `core.text` is for pages."""
+"""The steps from a saved file's bytes to text. They need no Django, unlike `core.text`."""
 
 import codecs
 

@@ -188,9 +188,8 @@ def start_session(request: ApiRequest, body: NewSession, key: Key = "") -> Start
 @router.get("sessions/{id}", response=SessionDetail)
 def get_session(request: ApiRequest, id: str) -> SessionDetail:
     session = get_or_refuse(described(Session.objects.visible_to(request.auth)), pk=id)
-    return SessionDetail(
-        **dict(show_session(session)), waiting_because=queueing.why_queued(session)
-    )
+    why = queueing.why_queued(session)
+    return SessionDetail(**dict(show_session(session)), waiting_because=why)
 
 
 @router.patch("sessions/{id}", response=SessionOut)

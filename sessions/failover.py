@@ -42,9 +42,8 @@ def evacuate(machine: Machine, cause: str) -> None:
 
 def free_stranded() -> None:
     """For an agent that was put on the pool only after its own machine had been given up."""
-    stranded = (
-        queueing.waiting().filter(session__machine__pool=F("session__agent__pool")).order_by()
-    )
+    in_own_pool = queueing.waiting().filter(session__machine__pool=F("session__agent__pool"))
+    stranded = in_own_pool.order_by()
     gone = Machine.objects.filter(is_given_up=True, pk__in=stranded.values("session__machine"))
     gone = gone.exclude(is_online() & Q(draining=False))  # Those are about to be welcomed back.
     if gone.exists():

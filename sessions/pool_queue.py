@@ -98,10 +98,9 @@ def listed(member: Member, pool: Pool, most: int) -> list[tuple[Session, str]]:
         with_agents(queued).select_related("conversation").order_by("updated_at")[:most]
     )
     fleet = Fleet(pool)
-    return [
-        (
-            each,
-            f"Queued: {why}." if (why := fleet.obstacle(each)) else queueing.why_queued(each) or "",
-        )
-        for each in sessions
-    ]
+
+    def why_queued(session: Session) -> str:
+        obstacle = fleet.obstacle(session)
+        return f"Queued: {obstacle}." if obstacle else queueing.why_queued(session) or ""
+
+    return [(session, why_queued(session)) for session in sessions]

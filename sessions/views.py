@@ -40,9 +40,8 @@ def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
     stretch = Stretch(request, LIST_STEP)
     rows = search.sessions_matching(listing.sessions_of(member), request.GET.get("q", ""))
     rows = rows.filter(state__in=SUBSETS[show]) if show in SUBSETS else rows
-    found = list(
-        listing.latest(rows, stretch.limit + 1).select_related("conversation__place", "agent")
-    )
+    latest = listing.latest(rows, stretch.limit + 1)
+    found = list(latest.select_related("conversation__place", "agent"))
     return {"sessions": found[: stretch.limit], "show": show, "more": stretch.next_limit(found)}
 
 
