@@ -13,6 +13,7 @@ import pytest
 import yarl
 
 from platforms.contract import Button, Card, PlatformError, RateLimited, Target, Unreachable
+from platforms.discord import gateway
 from platforms.discord.client import as_json
 from tests.chats import only
 from tests.fakes.discord import FakeDiscord, spec
@@ -204,3 +205,10 @@ def test_the_sdks_own_client_takes_the_fake_for_discord(fake, chat, ada, monkeyp
         return message.author.name, message.channel.id, [user.id for user in message.mentions]
 
     assert asyncio.run(hear()) == ("Ada", int(chat), [int(fake.bot)])
+
+
+def test_a_token_that_went_over_tls_is_not_sent_to_a_plain_socket(fake):
+    client = adapter_for(fake).client
+    client.origin = client.origin.replace("http:", "https:")
+    with pytest.raises(PlatformError, match="not encrypted"):
+        gateway.dial(client, fake.socket_url)
