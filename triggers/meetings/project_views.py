@@ -10,7 +10,7 @@ from orgs.models import Member
 from triggers import triggers
 from triggers.meetings import filing, forms, projects
 from triggers.meetings.models import Project
-from triggers.webhooks.views import may_add
+from triggers.triggers import may_add
 
 CURL = """\
 curl '{url}?title=Weekly+sync' \\

@@ -16,7 +16,7 @@ from sessions.models import Session
 from sessions.transcript import Transcript
 from triggers.meetings import forms, live, meetings, projects, transcripts
 from triggers.meetings.models import Meeting
-from triggers.webhooks.views import may_add
+from triggers.triggers import may_add
 
 PAGE_SIZE = 50
 MAX_LINES, MAX_CAPTIONS = 2000, 200
