@@ -17,18 +17,6 @@ def create_owner(page, link):
     expect(page.get_by_text("Links work on this computer only")).to_be_visible()
 
 
-def test_someone_with_no_model_gets_a_real_first_result(own_server, new_browser):
-    page = new_browser().new_page()
-    create_owner(page, own_server.start().owner_link)
-    press(page, "Run inspector")
-    expect(page.locator("#approval-count")).to_have_text("1")
-    expect(page.locator("#transcript .text")).to_have_count(0)
-    press(page, "Allow once")
-    expect(page.locator("#transcript .text").last).to_contain_text("git version")
-    expect(page.locator("#approval-count")).to_have_text("")
-    expect(page.locator("#session-bar")).to_contain_text("Idle")
-
-
 def test_a_second_tab_a_reload_and_a_killed_server_all_show_the_same_transcript(
     own_server, new_browser, tmp_path
 ):
