@@ -54,6 +54,7 @@ def test_an_admin_sets_up_a_team_whose_schedule_uses_all_of_it(server, wiki, new
                 expect(transcript).to_contain_text("wiki_look: Did look.")
                 expect(transcript).to_contain_text("call_agent: ALL IS WELL")
                 expect(page.locator("#inspector")).to_contain_text("build-01")
+                expect(page.locator("#session-list")).to_contain_text("reporter for editors")
                 go_to(page, "Agents")
                 expect(page.locator("#agents [data-row] strong")).to_have_text(
                     ["builder", "inspector", "reporter", "shouter"]
@@ -94,6 +95,10 @@ def second_machine(page, server, folder):
 
 def create_agents(page):
     follow(page, "New agent on build-01")
+    page.get_by_role("link", name="Generalist").click()
+    expect(page.locator("#runs-on").get_by_label("Machine")).to_have_value("build-01")
+    page.go_back()
+    expect(page.get_by_role("heading", name="Or start from a blank agent")).to_be_visible()
     expect(page.get_by_label("Runtime", exact=True)).to_have_value("fake")
     create_agent(page, "reporter", "build-01")
 
@@ -117,20 +122,21 @@ def create_agent(page, name, machine):
     expect(page.locator("#agent-facts dt:text-is('Runs on') + dd")).to_have_text(machine)
 
 
-def open_agent(page, name, tab):
-    go_to(page, "Agents")
-    page.locator("#agents [data-row]", has_text=name).click()
-    follow(page, tab, "#main .tabs")
-
-
 def let_call(page, caller, callee):
-    for agent, side, other in ((caller, "callees", callee), (callee, "callers", caller)):
-        open_agent(page, agent, "Access")
+    """Both must allow it. It begins on the callee's page, and ends on the caller's."""
+
+    def allow(side, other):
         follow(page, "Change access")
-        page.locator(f"#id_{side}").get_by_label(other).check()
+        page.get_by_role("group", name=side).get_by_label(other).check()
         press(page, "Save")
-        expect(page.locator("#access")).to_contain_text(other)
-    expect(page.locator("#access").get_by_role("row", name=caller)).to_contain_text("Both allow it")
+
+    follow(page, "Access", "#main .tabs")
+    allow("It takes calls from", caller)
+    expect(page.locator("#access")).to_contain_text(f"{caller} may not call {callee}")
+    follow(page, caller, "#access")
+    expect(page.locator("#agent-bar h1")).to_have_text(caller)
+    allow("It may call", callee)
+    expect(page.locator("#access").get_by_role("row", name=callee)).to_contain_text("Both allow it")
 
 
 def add_mcp_server(page, url):
@@ -140,7 +146,10 @@ def add_mcp_server(page, url):
     page.get_by_label("Address", exact=True).fill(url)
     press(page, "Add server")
     expect(page.locator(".mcp-tools li")).to_have_count(2)
-    open_agent(page, "reporter", "Tools")
+    expect(page.locator("#mcp-bar")).to_contain_text("Ready")
+    follow(page, "an agent")
+    page.locator("#agents [data-row]", has_text="reporter").click()
+    follow(page, "No MCP servers", "#agent-facts")
     press(page, "Enable wiki")
     press(page, "Save")
     expect(page.locator("#agent-tools")).to_contain_text("1 allowed, 1 asking, 0 denied")
@@ -153,7 +162,7 @@ def add_library(page, repository):
     page.get_by_label("Repository", exact=True).fill(str(repository))
     press(page, "Add library")
     expect(page.locator("#library-skills .item")).to_have_count(3)
-    press(page, "Change")
+    press(page, "Choose agents")
     follow(page, "Enable", "#library-agents li:has-text('reporter')")
     press(page, "Save")
     expect(page.locator("#agent-skills")).to_contain_text("Every skill, now 3")
@@ -161,6 +170,7 @@ def add_library(page, repository):
 
 def run_schedule(page):
     follow(page, "Overview", "#main .tabs")
+    expect(page.locator("#agent-facts")).to_contain_text("1 MCP server and 1 skill library")
     follow(page, "schedule", "#agent-facts")
     expect(page.locator("#outlook")).to_contain_text("At 09:00 on Monday through Friday")
     page.get_by_label("Name", exact=True).fill("morning-report")

@@ -25,7 +25,7 @@ def test_a_repository_is_added_enabled_tested_and_its_worse_commit_held(
     page.get_by_label("Try a task").press_sequentially("give the money back")
     expect(page.locator("#library-skills .note")).to_have_text("This is routed to refund.")
 
-    press(page, "Change")
+    press(page, "Choose agents")
     page.locator("#library-agents li", has_text=agent).get_by_role("link", name="Enable").click()
     press(page, "Save")
     expect(page.locator("#agent-skills pre")).to_contain_text("renew the certificate")
