@@ -18,7 +18,7 @@ def without_errors(context):
 
     page.on("console", note)
     yield page
-    assert errors == []
+    assert not errors, errors
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def without_reloading(page):
     loaded = []
     page.on("request", lambda asked: asked.is_navigation_request() and loaded.append(asked.url))
     yield
-    assert loaded == []
+    assert not loaded, loaded
 
 
 def enter(page, email):
