@@ -14,11 +14,11 @@ RATE = 20  # Pieces a second in each session.
 PIECE_CHARS = 100
 
 
-def piece(number: int) -> str:
-    """Five to a paragraph, and one in four has code and bold words."""
+def piece(session: str, number: int) -> str:
+    """Five to a paragraph, and one in four has code and bold words. No two sessions' are alike."""
     markup = f"with `code_{number}` and **bold words** " if number % 4 == 1 else ""
     ending = ".\n\n" if number % 5 == 4 else ", "
-    prose = f"Piece {number} {markup}" + "of plain prose, " * 7
+    prose = f"Piece {number} of {session} {markup}" + "of plain prose, " * 7
     return prose[: PIECE_CHARS - len(ending)] + ending
 
 
@@ -78,7 +78,7 @@ class StandIn:
             for session, before in sent.items():
                 born = min(count, int((now - starts[session]) * RATE + 1))
                 if born > before:
-                    text = "".join(map(piece, range(before, born)))
+                    text = "".join(piece(session, number) for number in range(before, born))
                     bodies.append((session, {"kind": "text", "text": text}))
                     sent[session] = born
             if bodies:

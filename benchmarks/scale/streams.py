@@ -55,8 +55,8 @@ class Load:
             if viewer.faults or len(viewer.delays) != count:
                 raise SystemExit(f"A viewer saw {len(viewer.delays)} pieces: {viewer.faults[:3]}")
         await asyncio.gather(*(daemon.end_turns() for daemon in self.daemons))
-        whole = "".join(map(piece, range(count)))
         for session in self.starts:
+            whole = "".join(piece(session, number) for number in range(count))
             route = f"sessions/{session}"
             await reach(lambda route=route: self.api.get(route)["state"] == "idle")  # type: ignore[misc]
             if self.api.get(route)["answer"] != whole:
