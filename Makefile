@@ -37,9 +37,9 @@ faults: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.run
 
-# Node 24, the pinned runtimes, a Slack emulator, MCP servers, the embedding model and noVNC, for the
-# tests that drive them.
-tools: .tools/runtimes/installed .tools/emulate/installed .tools/mcp/installed .tools/model/installed
+# Node 24, the pinned runtimes, a Slack emulator, MCP servers, axe-core, the embedding model and noVNC,
+# for the tests that drive them.
+tools: $(foreach tool,runtimes emulate mcp axe model,.tools/$(tool)/installed)
 	PATH="$(NODE):$$PATH" $(BIN)/python -I computers/novnc.py
 
 $(BIN)/pip:
@@ -81,6 +81,11 @@ $(NODE)/node:
 		@modelcontextprotocol/server-everything@2026.8.31 kubernetes-mcp-server@0.0.67
 	$(BIN)/python -m pip install --quiet --upgrade --target .tools/mcp/python mcp-grafana==2.1.1
 	chmod +x .tools/mcp/python/mcp_grafana/bin/mcp-grafana
+	@touch $@
+
+.tools/axe/installed: | $(NODE)/node
+	PATH="$(NODE):$$PATH" npm install --prefix .tools/axe --silent --ignore-scripts \
+		--no-package-lock --no-audit --no-fund --save-exact axe-core@4.14.1
 	@touch $@
 
 .tools/model/installed: | .venv/installed

@@ -3,9 +3,13 @@
 Django's way runs every migration, and stores the permissions again after each test.
 """
 
+import shutil
+import sqlite3
+from contextlib import closing
 from functools import cache
 
 from django.apps import apps
+from django.conf import settings
 from django.db import connection, transaction
 
 LASTING = {"auth_permission", "django_content_type"}
@@ -32,3 +36,13 @@ def empty():
     with transaction.atomic(), connection.cursor() as cursor:
         for statement in statements if connection.vendor == "sqlite" else [";".join(statements)]:
             cursor.execute(statement)
+
+
+def copy_to(folder):
+    """Makes a data folder of this SQLite database, with its key and its files."""
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / "db.sqlite3", isolation_level=None)) as copy:
+        connection.connection.backup(copy)
+        copy.execute("VACUUM")
+    (folder / "secret.key").write_text(settings.SECRET_KEY)
+    shutil.copytree(settings.DATA_FOLDER / "files", folder / "files")

@@ -55,6 +55,12 @@ def mcp_server(name):
     return [str(path.resolve()) for path in command]
 
 
+def axe():
+    if not (path := TOOLS / "axe/node_modules/axe-core/axe.min.js").exists():
+        missing("axe-core is not installed (make tools)")
+    return path
+
+
 def novnc():
     if not (ROOT / "static/novnc/core/rfb.js").exists():
         missing("noVNC is not installed (make install, with npm on PATH)")

@@ -1,5 +1,5 @@
 // Small controls: the theme switch, copy buttons, panes that slide in, and pane widths.
-import { $, on, onPage } from "./dom.js";
+import { $, $$, on, onPage } from "./dom.js";
 import { toast } from "./toasts.js";
 
 const root = document.documentElement;
@@ -33,6 +33,26 @@ function setWidth(pane, width) {
   const [least, most] = WIDTHS[pane];
   localStorage[`width:${pane}`] = width = Math.round(Math.max(least, Math.min(most, width)));
   root.style.setProperty(`--${pane}-width`, `${width}px`);
+  describeHandles();
+}
+
+function describeHandles() {
+  for (const handle of $$("[data-resize]")) {
+    [handle.ariaValueMin, handle.ariaValueMax] = WIDTHS[handle.dataset.resize];
+    handle.ariaValueNow = handle.parentElement.offsetWidth;
+  }
+}
+
+// Not every browser lets the keyboard into a box that scrolls and holds no link.
+function openScrollers() {
+  const scrolls = (box) => box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight;
+  const boxes = $$("#main :is(.scroll, .grid, .table, pre, .prose table):not([tabindex], :has(a[href], button))");
+  for (const box of boxes.filter(scrolls)) box.tabIndex = 0;
+}
+
+for (const handle of [describeHandles, openScrollers]) {
+  onPage(handle);
+  document.addEventListener("refreshed", handle);
 }
 
 function resize(handle, startWidth, distance) {

@@ -1,18 +1,16 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.programs import program
+from tests.browser.launching import launched
 
 expect.set_options(timeout=30_000)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 # For one module only: Playwright leaves an event loop running, in which Django refuses to query.
 @pytest.fixture(scope="module")
 def chromium():
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture

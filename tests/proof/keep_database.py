@@ -4,9 +4,7 @@ import io
 import json
 import os
 import socket
-import sqlite3
 import tarfile
-from contextlib import closing
 from pathlib import Path
 
 from django.apps import apps
@@ -19,6 +17,7 @@ from orgs import accounts
 from platforms.models import Connection
 from sessions import conversations, files, tasks
 from sessions.models import Session
+from tests import database
 from tests.agentconsole.scene import set_scene
 from tests.agentconsole.test_access import CAST, table
 
@@ -54,19 +53,12 @@ def test_keep_a_database(team, connect, tmp_path):
         },
         "rows": {m._meta.db_table: m._base_manager.count() for m in apps.get_models(True)},
     }
-    with closing(sqlite3.connect(tmp_path / "db.sqlite3", isolation_level=None)) as copy:
-        connection.connection.backup(copy)
-        copy.execute("VACUUM")
-    folder = settings.DATA_FOLDER
-    members = {
-        "db.sqlite3": (tmp_path / "db.sqlite3").read_bytes(),
-        "secret.key": settings.SECRET_KEY.encode(),
-        "facts.json": json.dumps(facts, indent=1).encode(),
-    }
-    stored = (path for path in sorted(folder.glob("files/**/*")) if path.is_file())
-    members |= {str(path.relative_to(folder)): path.read_bytes() for path in stored}
+    database.copy_to(copy := tmp_path / "data")
+    (copy / "facts.json").write_text(json.dumps(facts, indent=1))
+    stored = (path for path in sorted(copy.rglob("*")) if path.is_file())
+    members = {str(path.relative_to(copy)): path.read_bytes() for path in stored}
     for own in (
-        folder,
+        settings.DATA_FOLDER,
         tmp_path.parent,
         Path.cwd(),
         f"{Path.home()}/",
