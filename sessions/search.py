@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import F, Max, Model, OuterRef, Q, QuerySet, Subquery
 
 from core import words
-from core.planning import ExistsForEach
+from core.planning import ExistsForEach, one_of_few
 from core.rows import insert, prepared, update
 from orgs.models import Member
 from sessions import blocks, listing, word_index
@@ -166,7 +166,7 @@ class Word:
         if self.titled:
             titled = rows.model._default_manager.filter(**{f"{conversation}id__in": self.titled})
             found = found.union(titled.values("pk"), all=True)
-        return rows.filter(pk__in=found)
+        return rows.filter(one_of_few("pk", Subquery(found)))
 
 
 def words_in(query: str) -> list[Word] | None:

@@ -98,8 +98,8 @@ def records(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each with the line on which it starts."""
     rows = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
-    cell = rf'(?: *"(?:[^"]|"")*+" *|(?! *")[^{delimiter}\n]*+)'
-    is_well_quoted = re.compile(rf"{cell}(?:[{delimiter}]{cell})*+\n?").fullmatch
+    cell = rf'(?: *"(?>(?:[^"]|"")*)" *|(?! *")[^{delimiter}\n]*+)'
+    is_well_quoted = re.compile(rf"{cell}(?>(?:[{delimiter}]{cell})*)\n?").fullmatch
     start = above
     try:
         for row in rows:

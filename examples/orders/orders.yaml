@@ -6,7 +6,7 @@ agents:
   - name: order-desk
     description: Reads customers' order sheets.
     machine: local
-    runtime: claude-code
+    runtime: claude
     instructions: |
       You turn a customer's order sheet into order lines. Each customer lays theirs out in their
       own way, and sends the same layout again each month.

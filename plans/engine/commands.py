@@ -24,8 +24,9 @@ PROGRAMS = RUNNERS | frozenset(
 VERDICTS = ("true", "false")
 KEYWORDS = ("import", "from", "def", "class", "select", "return", "const", "await", "new", "assert")
 SHELLS = ("sh", "bash", "shell", "zsh", "console", "shell-session")
-PREFIX = re.compile(r"(?:[!(] *+|[A-Za-z_]\w*+=(?:\"[^\"]*+\"|'[^']*+'|\S*+) ++)*+")
-PROGRAM = re.compile(r"(?:/?(?:[\w.-]++/)++)?[a-z][\w+-]*+$|\"?\$\{?\w++\}?\"?$")
+# An atomic group, since Python 3.11.2 (Debian 12) wrongly matches a group with `*+` or `++`.
+PREFIX = re.compile(r"(?>(?:[!(] *+|[A-Za-z_]\w*+=(?:\"[^\"]*+\"|'[^']*+'|\S*+) ++)*)")
+PROGRAM = re.compile(r"(?:/?(?>(?:[\w.-]++/)+))?[a-z][\w+-]*+$|\"?\$\{?\w++\}?\"?$")
 SCRIPT = re.compile(r"(?:\.{1,2}/|/?(?:[\w.-]++/)*?bin/|scripts/)[\w./-]++$|[\w./-]+\.sh$")
 DOCUMENT = re.compile(r"/$|\.(?!sh$|bash$|py$|[cm]?js$|rb$|pl$)[a-z]\w*$")
 PLACEHOLDER = re.compile(r"(?<![<\w])<[A-Za-z][\w -]*+(?<! )>|…|(?:^| )\.\.\.(?: |$)")

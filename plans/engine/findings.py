@@ -25,9 +25,9 @@ VERBS = {
     "change": re.compile(r"\b(?:renames?|changes?|widens?|extends?|alter column|modif\w+)\b"),
     "add": re.compile(r"\b(?:adds?|new|creates?|introduces?|declares?|defines?)\b"),
 }
-STATE = r"[`\"'*]*+(?:\[\*\]|[^\W\d]\w*+(?:-\w++)*+)[`\"'*]*+"
+STATE = r"[`\"'*]*+(?:\[\*\]|[^\W\d]\w*+(?>(?:-\w++)*))[`\"'*]*+"
 ARROW = r" *+(?:→|⟶|-{1,2}>) *+"
-CHAIN = re.compile(rf"(?<![\w./-]){STATE}(?:{ARROW}{STATE}(?![(/]|\.\w))++")
+CHAIN = re.compile(rf"(?<![\w./-]){STATE}(?>(?:{ARROW}{STATE}(?![(/]|\.\w))+)")
 MOVE = re.compile(
     r"\b(?:moves?|goes|transitions?|changes?|switch(?:es)?|status|state)\b[^.]{0,40}? from "
     r"`([\w -]++)` to `([\w -]++)`"

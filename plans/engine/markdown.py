@@ -37,7 +37,7 @@ LABEL = re.compile(r"(?:\*\*|__)?([A-Za-z ]{4,24}+)(?::\*\*|:__|\*\*:?|__:?|:)[ 
 BULLET = re.compile(r"[ \t]*+(?:[-*+•–]|\d{1,4}[.)])(?:[ \t]++|$|(?=\[))|[ \t]*+(?=\[[ xX]\] )")  # noqa: RUF001
 BOX = re.compile(r"\[([ xX]?)\](?![(\[])[ \t]*+")
 RULE = re.compile(r"[-*_=|: \t]++$")
-CODE = re.compile(r"(?<!`)(`{1,3}+)(?!`)((?:[^`]++|(?!\1(?!`))`++)++)\1")
+CODE = re.compile(r"(?<!`)(`{1,3}+)(?!`)((?>(?:[^`]++|(?!\1(?!`))`++)+))\1")
 LINK = re.compile(r"\[([^\[\]]*+)\]\([ \t]*+(?:<([^<>]*+)>|([^\s()]*+))[^()]*+\)")
 COMMENT_OR_CODE = re.compile(r"(`[^`]*+`)|<!--(?:.*?-->|(.*))")
 # Spaces that look like a space, and characters that look like nothing or that steer a terminal.

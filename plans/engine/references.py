@@ -27,7 +27,7 @@ TOKEN = re.compile(
 )
 NUMBERED = re.compile(r"(?:f|s|t|feature|story|task)?[-_]?(\d{1,6})(?![^\W_])", re.I)
 RANGE = re.compile(r"(?! — )[`* ]*+(?:[-–—…]|\.{2,3}|to|through|thru)[`* ]*+$", re.I)  # noqa: RUF001
-JOINED = re.compile(r"(?:[`*_,;&+/ ]|\b(?:and|or|both|also|on|by|stor(?:y|ies)|the)\b)*+$", re.I)
+JOINED = re.compile(r"(?>(?:[`*_,;&+/ ]|\b(?:and|or|both|also|on|by|stor(?:y|ies)|the)\b)*)$", re.I)
 ASIDE = re.compile(r"[`* ]*+[(:—–-][`( ]*+$")  # noqa: RUF001
 # In prose, S3 is more often a place to keep files than a story.
 STORAGE = re.compile(r"\b(?:AWS|Amazon|an|the) S3\b|\bS3[ -](?:bucket|storage|compat)")

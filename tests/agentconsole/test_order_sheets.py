@@ -34,7 +34,7 @@ def server(tmp_path):
     with closing(Server(tmp_path)) as server:
         (tmp_path / "bin" / "python3").symlink_to(python)
         server.start().add_user("owner@example.com", "--role", "owner")
-        text = (EXAMPLE / "orders.yaml").read_text().replace("claude-code", "fake")
+        text = (EXAMPLE / "orders.yaml").read_text().replace(": claude", ": fake")
         (tmp_path / "orders.yaml").write_text(f"{text}      - {{name: notes}}\n")
         applied = server.run("apply", "orders.yaml")
         assert applied.returncode == 0, applied.stderr

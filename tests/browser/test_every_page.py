@@ -38,7 +38,8 @@ WRITTEN = """
 """.split()  # noqa: SIM905
 LOOKS = {"light": ("light", 1400), "dark": ("dark", 1400), "narrow": ("light", 375)}
 SHOTS = os.environ.get("AGENTCONSOLE_TEST_SHOTS")
-PEOPLE = ("owner", "editor", "member")
+PEOPLE = ("member", "editor", "owner")  # A page is opened by the first who may, and these by all:
+FOR_ALL = ("overview", "approvals", "held-replies", "agents/helper", "machines/build")
 
 # True once the page is in the shell. Downloads and parts of pages are left out.
 OPEN = """async (path) => {
@@ -169,7 +170,7 @@ def walk(context, url, paths):
 @pytest.mark.timeout(1800 if SHOTS else 900)
 def test_no_page_has_an_error_a_barrier_a_reload_or_live_markup(team, connect, tmp_path):
     axe()
-    paths, cookies = {name: [] for name in PEOPLE}, {}
+    paths, cookies = {name: [f"/o/default/{path}" for path in FOR_ALL] for name in PEOPLE}, {}
     for row in table(set_scene(team, connect)):
         allowed = [name for name in PEOPLE if row.expected[CAST.index(name)] == "+"]
         if row.method == "GET" and row.path.startswith("/o/") and allowed:

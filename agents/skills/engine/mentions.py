@@ -42,11 +42,11 @@ DOUBT = re.compile(
 LIST_ITEM = re.compile(r"\s*+(?:[-*+|]|\d++[.)])\s")
 MAKING = re.compile(
     r"(?:\b(?:creates?|writes?|saves?|generates?|adds?|touch|called|named)"
-    r"(?: (?:a|an|the|it|this|new|file|script|helper|to|as|in|at))*+|>)[\s:`*\"']*+$",
+    r"(?>(?: (?:a|an|the|it|this|new|file|script|helper|to|as|in|at))*)|>)[\s:`*\"']*+$",
     re.IGNORECASE,
 )
 IMPORT = re.compile(r"[ \t]*+(?:from|import)[ \t]++([\w.]++)")
-MODULE_RUN = re.compile(r"python3? -m (scripts(?:\.\w++)++)")
+MODULE_RUN = re.compile(r"python3? -m (scripts(?>(?:\.\w++)+))")
 MAX_PATH_CHARS = 300
 
 
