@@ -27,6 +27,7 @@ from triggers.judgements.models import Judgement
 from triggers.meetings.models import Meeting, Project
 from triggers.responsibilities.models import Responsibility
 from triggers.schedules.models import Schedule
+from triggers.triggers import may_add
 from triggers.webhooks.models import Webhook
 
 MAX_QUERY_CHARS = 200
@@ -44,13 +45,17 @@ COMMANDS = (
     ("Add repository", "new-repository"),
     ("Add to memory", "new-memory"),
     ("New pool", "new-pool"),
-    ("New schedule", "new-schedule"),
-    ("New webhook", "new-webhook"),
     ("Add plan", "new-plan"),
     ("New judgement", "new-judgement"),
-    ("Add gate", "new-gate"),
     ("Add a meeting's transcript", "new-meeting"),
     ("Start a live meeting", "new-live-meeting"),
+)
+# For those who manage an agent.
+TRIGGER_COMMANDS = (
+    ("New schedule", "new-schedule"),
+    ("New webhook", "new-webhook"),
+    ("Add gate", "new-gate"),
+    ("New meeting project", "new-project"),
 )
 ADMIN_COMMANDS = (
     ("Add connection", "new-connection"),
@@ -96,7 +101,8 @@ NAMED: tuple[tuple[Any, str, str, str], ...] = (
     (Group, "group", "users", "Group"),
 )
 # It asks at every key, so the rules are compiled once.
-VISIBLE = {model: per_role(model.objects.visible_to) for model, *_ in (*NAMED, (Meeting,))}
+VISIBLE = {model: per_role(model.objects.visible_to) for model, _, _, _ in NAMED}
+VISIBLE[Meeting] = per_role(Meeting.objects.visible_to)
 SEARCHES = (
     ("transcripts", "search", "text-search"),
     ("knowledge", "knowledge", "library"),
@@ -113,7 +119,8 @@ class Result(NamedTuple):
 
 def fixed(member: Member) -> Iterator[Result]:
     url = member.org.url
-    for label, route in COMMANDS * member.may_act + ADMIN_COMMANDS * member.is_admin:
+    commands = COMMANDS * member.may_act + TRIGGER_COMMANDS * may_add(member)
+    for label, route in commands + ADMIN_COMMANDS * member.is_admin:
         yield Result(label, url(route), "plus")
     for link in shell.links_for(member):
         yield Result(link.label, url(link.route), link.icon, "Page")

@@ -24,6 +24,7 @@ class Costs:
 
 
 def of(member: Member, terms: Terms) -> Costs:
-    usage = Usage(member, terms, Filters(since=terms.today - timedelta(days=DAYS - 1)))
+    since = terms.today - timedelta(days=DAYS - 1)
+    usage = Usage(member, terms, Filters.model_validate({"since": since}))
     days = usage.by_day()
     return Costs(usage, figures.total(days[-1:]), figures.total(days))

@@ -29,6 +29,8 @@ def fill(team):
         chat=chat, number=1, standing="outsider", stored=subjects.snapshot(issue)
     )
     chat.place.conversations.create(thread_key="1", title="#1 Broken")
-    entry = chat.entries.create(key="1", trigger=trigger, number=1, outcome="waiting")
+    entry = chat.entries.create(
+        key="1", trigger=trigger, number=1, what="Pull request 1", outcome="waiting"
+    )
     path = f"places/{chat.place_id}"
     return {"engine": path, "engine_trigger": trigger.pk, "engine_event": entry.pk}
