@@ -26,6 +26,7 @@ from triggers.usage.standings import Standing
 
 CHART_DAYS = 14
 COST_DAYS = 30
+NEEDS_APPROVAL = "Needs approval"
 
 
 @dataclass
@@ -39,14 +40,14 @@ class Activity:
     spent: list[Standing] = field(default_factory=list)  # The budgets that stop it.
 
     @cached_property
-    def status(self) -> tuple[str, str]:
-        """A tone and a word."""
+    def findings(self) -> list[tuple[str, str]]:
+        """Each a tone and a word, the most telling first."""
         runtime = self.agent.host.runtime(self.agent.runtime)
         has_key = runtime and set(runtime.key_variables) & set(self.agent.secret_names)
         kind = self.agent.host.kind
         checks = (
             (not self.has_editor, "waiting", "Has no editor"),
-            (self.states[Session.State.WAITING], "waiting", "Needs approval"),
+            (self.states[Session.State.WAITING], "waiting", NEEDS_APPROVAL),
             (self.agent.evicted, "bad", f"Not allowed on its {kind}"),
             (self.agent.paused, "idle", "Paused"),
             (not self.agent.host.online, "bad", f"{kind.capitalize()} offline"),
@@ -56,16 +57,21 @@ class Activity:
             (not runtime or runtime.state != "ready", "bad", "Runtime missing"),
             (runtime and runtime.login == "signed_out" and not has_key, "bad", "Not signed in"),
         )
-        return next(((tone, word) for holds, tone, word in checks if holds), ("idle", "Idle"))
+        return [(tone, word) for holds, tone, word in checks if holds] + [("idle", "Idle")]
+
+    @property
+    def status(self) -> tuple[str, str]:
+        return self.findings[0]
 
     @property
     def needs_attention(self) -> bool:
         return self.status[0] in ("waiting", "bad")
 
     @property
-    def is_stuck(self) -> bool:
-        """By something other than a request, which its editors are shown anyway."""
-        return self.needs_attention and self.status[1] != "Needs approval"
+    def obstacle(self) -> tuple[str, str] | None:
+        """What holds it up, other than a request, which its editors are shown anyway."""
+        tone, word = next(found for found in self.findings if found[1] != NEEDS_APPROVAL)
+        return (tone, word) if tone in ("waiting", "bad") else None
 
 
 def standings(member: Member, shown: QuerySet[Agent], terms: Terms) -> list[Activity]:

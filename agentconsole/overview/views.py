@@ -27,7 +27,7 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
         request,
         "overview/overview.html",
         waiting=work.waiting_for(member),
-        stuck=[one for one in agent_pages.standings(member, managed, terms) if one.is_stuck],
+        stuck=[one for one in agent_pages.standings(member, managed, terms) if one.obstacle],
         live=work.live(member)[:SHOWN],
         failed=in_layer,
         failed_count=len(failed),

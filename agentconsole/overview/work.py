@@ -61,13 +61,8 @@ def waiting_for(member: Member) -> list[Waiting]:
 
 def in_state(member: Member, *states: str) -> QuerySet[Session]:
     rows = Session.objects.filter(mostly("org", member.org_id), state__in=states).visible_to(member)
-    shown = (
-        "state",
-        "updated_at",
-        "agent__name",
-        "conversation__title",
-        "conversation__place__name",
-    )
+    shown = ["state", "updated_at", "agent__name", "conversation__title"]
+    shown += ["conversation__place__name", "conversation__place__editors_of"]
     return rows.select_related("agent", "conversation__place").only(*shown).order_by("-updated_at")
 
 

@@ -20,7 +20,7 @@ function move(step) {
 
 function handle(key) {
   const isGoing = Date.now() - goingSince < 1500;
-  goingSince = key === "g" ? Date.now() : 0;
+  goingSince = key === "g" && !isGoing ? Date.now() : 0;
   if (isGoing) return press($$("[data-go]").find((link) => link.dataset.go === key));
   if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
   return press($$("[data-key]").find((element) => element.dataset.key === key));

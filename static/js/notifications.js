@@ -6,8 +6,8 @@ import { toast } from "./toasts.js";
 const button = $("#notify");
 const isPossible = "Notification" in window && "serviceWorker" in navigator;
 const isOn = () => isPossible && localStorage.notify === "true" && Notification.permission === "granted";
-// What was waiting when we last asked. Null until then, since none of that is news.
-let known = null;
+// When the newest of what we have seen was made. Null until we have asked, since none of that is news.
+let newest = null;
 let asking = Promise.resolve();
 
 // Phones show a notification only through a worker.
@@ -21,17 +21,18 @@ async function worker() {
 }
 
 async function compare() {
-  if (!isOn()) return void (known = null);
+  if (!isOn()) return void (newest = null);
   const response = await fetch(button.dataset.waiting, { headers: { "X-Live-Refresh": "1" } });
   const [{ items }, registration] = [await response.json(), await worker()];
-  const [before, home] = [known, button.dataset.waiting];
-  known = new Set(items.map((item) => item.id));
+  const [before, home] = [newest, button.dataset.waiting];
+  const made = (item) => Date.parse(item.created_at);
+  newest = Math.max(before, ...items.map(made));
   for (const shown of await registration.getNotifications()) {
-    if (shown.data.home === home && !known.has(shown.tag)) shown.close();
+    if (shown.data.home === home && !items.some((item) => item.id === shown.tag)) shown.close();
   }
-  if (!before || document.hasFocus()) return;
+  if (before === null || document.hasFocus()) return;
   // With one tag, several tabs show one notification.
-  for (const { id, summary, title, path } of items.filter((item) => !before.has(item.id))) {
+  for (const { id, summary, title, path } of items.filter((item) => made(item) > before)) {
     await registration.showNotification(summary, { body: title, tag: id, data: { home, path }, icon: button.dataset.icon });
   }
 }

@@ -50,6 +50,7 @@ def test_the_page_narrows_failures_to_a_layer_and_names_agents_that_cannot_work(
     fail(team, "First job", "model"), fail(team, "Second job", "tool")
     text = team.browser(team.member).get("/o/default/overview?layer=tool").text
     assert ["First job" in text, "Second job" in text, "Model 1" in text] == [False, True, True]
+    team.daemon.ask(last_turn(team.start()))
     team.daemon.disconnect()
     pages = [
         team.browser(one).get("/o/default/overview").text for one in (team.editor, team.member)

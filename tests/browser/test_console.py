@@ -34,7 +34,7 @@ def test_an_editor_denies_with_a_reason_on_a_phone(
     phone.goto(link)
     phone.get_by_role("button", name="Navigation").click()
     phone.get_by_role("link", name="Approvals").click()
-    phone.get_by_role("link", name="rm -r build").click()
+    phone.locator("#approval-list").get_by_role("link", name="rm -r build").click()
     phone.get_by_text("Deny…").click()
     phone.get_by_label("Reason").fill("Keep the cache")
     phone.keyboard.press("Enter")
