@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.actions import press
-from tests.browser.conftest import QUIET
+from tests.browser.launching import QUIET
 from tests.fakes.mcp_server import McpServer
 from tests.fakes.transcriber import Transcriber
 from tests.product import Server
