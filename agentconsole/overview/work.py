@@ -8,8 +8,8 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from agentconsole import shell
 from approvals.models import Approval, Notification, Proposal, Question
-from core.planning import mostly
 from orgs.models import Member
 from sessions.models import Event, Session
 
@@ -59,22 +59,22 @@ def waiting_for(member: Member) -> list[Waiting]:
     return found
 
 
-def in_state(member: Member, *states: str) -> QuerySet[Session]:
-    rows = Session.objects.filter(mostly("org", member.org_id), state__in=states).visible_to(member)
+def readable(member: Member, *states: str) -> QuerySet[Session]:
+    rows = shell.in_state(member, *states).visible_to(member)
     shown = ["state", "updated_at", "agent__name", "conversation__title"]
     shown += ["conversation__place__name", "conversation__place__editors_of"]
     return rows.select_related("agent", "conversation__place").only(*shown).order_by("-updated_at")
 
 
 def live(member: Member) -> QuerySet[Session]:
-    return in_state(member, *Session.LIVE)
+    return readable(member, *Session.LIVE)
 
 
 def failures(member: Member) -> list[Failure]:
     """Sessions whose last turn went wrong lately. One that has gone on since is no longer here."""
     since = timezone.now() - timedelta(days=FAILED_DAYS)
     ends = Event.objects.filter(session=OuterRef("pk"), kind="turn_end").order_by("-seq")
-    broken = in_state(member, *Session.BROKEN).filter(updated_at__gt=since)
+    broken = readable(member, *Session.BROKEN).filter(updated_at__gt=since)
     found = []
     for session in broken.annotate(end=Subquery(ends.values("data")[:1]))[:MAX_LISTED]:
         end = session.end or {}  # Retention may have emptied its transcript.
