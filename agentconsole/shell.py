@@ -35,6 +35,8 @@ class Link:
     needs_connection: bool = False
     # The first part of the path of each page that belongs under this link.
     paths: tuple[str, ...] = ()
+    # The route of a link that this one folds under, unless that is open or this has a count.
+    under: str = ""
 
 
 PEOPLE_PATHS = ("new-member", "groups", "new-group", "invitations")
@@ -45,35 +47,36 @@ MACHINE_PATHS = ("new-machine", "upgrades", "new-upgrade")
 TALK_PATHS = ("conversations",)
 LINKS = (
     Link("Overview", "overview", "layout-dashboard", "g"),
-    Link("Get started", "guide", "rocket", paths=("start",)),
+    Link("Get started", "guide", "rocket", paths=("start",), under="overview"),
     Link("Approvals", "approvals", "inbox", "p"),
-    Link("Held replies", "held-replies", "mail-check", "h"),
-    Link("Results", "results", "clipboard-check", "x"),
+    Link("Held replies", "held-replies", "mail-check", "h", under="approvals"),
+    Link("Results", "results", "clipboard-check", "x", under="approvals"),
     Link("Sessions", "sessions", "messages-square", "s", paths=("new-session",)),
+    Link("Search transcripts", "search", "text-search", "f", under="sessions"),
     Link("Rooms", "rooms", "hash", "o", paths=("new-room",)),
     Link("Chat places", "places", "message-circle", "e", needs_connection=True, paths=TALK_PATHS),
-    Link("Search transcripts", "search", "text-search", "f"),
     Link("Agents", "agents", "bot", "a", paths=("new-agent", "templates", "agent-calls")),
-    Link("MCP servers", "mcp-servers", "plug-zap", "i", paths=MCP_PATHS),
-    Link("Skills", "skills", "book-open", "k", paths=("new-library",)),
-    Link("Memory", "memory", "brain", "y", paths=MEMORY_PATHS),
-    Link("Knowledge", "knowledge", "library", "b", paths=("new-page",)),
-    Link("Meetings", "meetings", "captions", "q", paths=MEETING_PATHS),
     Link("Schedules", "schedules", "calendar-clock", "c", "Automation", paths=("new-schedule",)),
     Link("Webhooks", "webhooks", "webhook", "3", paths=("new-webhook",)),
-    Link("Plans", "plans", "workflow", "1", paths=("new-plan", "plan-runs")),
     Link("Judgements", "judgements", "scale", "j", paths=("new-judgement",)),
-    Link("Gates", "gates", "split", "v", paths=("new-gate",)),
+    Link("Gates", "gates", "split", "v", paths=("new-gate",), under="judgements"),
+    Link("Plans", "plans", "workflow", "1", paths=("new-plan", "plan-runs")),
+    Link("Skills", "skills", "book-open", "k", "Library", paths=("new-library",)),
+    Link("MCP servers", "mcp-servers", "plug-zap", "i", paths=MCP_PATHS),
+    Link("Knowledge", "knowledge", "library", "b", paths=("new-page",)),
+    Link("Meetings", "meetings", "captions", "q", paths=MEETING_PATHS, under="knowledge"),
+    Link("Memory", "memory", "brain", "y", paths=MEMORY_PATHS),
     Link("Machines", "machines", "server", "m", "Infrastructure", paths=MACHINE_PATHS),
-    Link("Pools", "pools", "boxes", "2", paths=("new-pool",)),
+    Link("Pools", "pools", "boxes", "2", paths=("new-pool",), under="machines"),
     Link("Computers", "computers", "monitor", "d", paths=("new-computer",)),
     Link("Repositories", "repositories", "git-branch", "r", paths=("new-repository",)),
     Link("Connections", "connections", "plug", "n", for_admins=True, paths=("new-connection",)),
     Link("Members", "members", "users", "u", "Organisation", paths=PEOPLE_PATHS),
     Link("Usage", "usage", "chart-column", "z"),
-    Link("Audit log", "audit", "history", "l", for_admins=True),
     Link("Settings", "settings", "settings", "t", for_admins=True),
+    Link("Audit log", "audit", "history", "l", for_admins=True, under="settings"),
 )
+SECTIONS = {part: link for link in LINKS for part in (link.route, *link.paths)}
 
 
 def links_for(member: Member) -> list[Link]:
@@ -114,7 +117,7 @@ COUNTED = {
 
 
 def describe(member: Member, path: str) -> dict[str, Any]:
-    section, counts = path.split("/")[3], count_each(member, COUNTED)
+    current, counts = SECTIONS.get(path.split("/")[3]), count_each(member, COUNTED)
     to_decide = sum(counts[name] for name in ("approvals", "proposals", "questions", "news"))
     badges = {
         "approvals": ("approval-count", to_decide),
@@ -128,14 +131,10 @@ def describe(member: Member, path: str) -> dict[str, Any]:
     today = Tally.objects.visible_to(member).filter(day=Terms.of(member.org_id).today)
     return counts | {
         "links": [
-            (
-                link,
-                address(link.route, member.org.slug),
-                section in (link.route, *link.paths),
-                badges.get(link.route),
-            )
+            (link, address(link.route, member.org.slug), link is current, badges.get(link.route))
             for link in links_for(member)
         ],
+        "unfolded": current and (current.under or current.route),
         **machines,
         "to_decide": to_decide,
         "cost": today.aggregate(cost=Sum("cost"))["cost"],

@@ -1,7 +1,8 @@
 """Opens each page of the access table in Chromium, with markup in all that people and agents write.
 
-The pages take turns at being light, dark and narrow. With AGENTCONSOLE_TEST_SHOTS=FOLDER each is
-tried in all three, and its screenshots go there.
+Those that name no object are also opened in an empty organisation. The pages take turns at being
+light, dark and narrow. With AGENTCONSOLE_TEST_SHOTS=FOLDER each is tried in all three, without the
+markup, and its screenshots go there.
 """
 
 import os
@@ -17,6 +18,7 @@ import pytest
 from django.apps import apps
 from django.conf import settings
 from django.db import models
+from django.urls import resolve
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -40,6 +42,7 @@ LOOKS = {"light": ("light", 1400), "dark": ("dark", 1400), "narrow": ("light", 3
 SHOTS = os.environ.get("AGENTCONSOLE_TEST_SHOTS")
 PEOPLE = ("member", "editor", "owner")  # A page is opened by the first who may, and these by all:
 FOR_ALL = ("overview", "approvals", "held-replies", "agents/helper", "machines/build")
+OUTSIDE = ("/sign-in", "/link/", "/forgot-password", "/invitation/", "/join", "/guest/")
 
 # True once the page is in the shell. Downloads and parts of pages are left out.
 OPEN = """async (path) => {
@@ -61,7 +64,7 @@ EXAMINE = """async (scope) => {
   if (!window.sameShell) faults.push("the shell was loaded again");
   const isOurs = (link) => link["htmx-internal-data"]?.boosted || link.matches("[hx-get], [data-refine], [target], .graph a");
   const plain = all("#main a[href]").filter((link) => !isOurs(link) && !link.hash && link.pathname.startsWith("/o/"));
-  return [faults, plain.map((link) => link.href), document.querySelector("#main").innerHTML.includes("&lt;b data-injected")];
+  return [faults, plain.map((link) => link.href), document.querySelector(scope).innerHTML.includes("&lt;b data-injected")];
 }"""  # noqa: E501
 
 
@@ -134,14 +137,23 @@ def hold_still():
     Account.objects.update(checked_at=later)
 
 
-def examine(page, path, look, scope):
+def enter(page, address):
+    page.goto(address)
+    page.evaluate(f"() => {{ {axe().read_text()}; window.sameShell = true }}")
+
+
+def examine(page, url, path, look, scope):
     scheme, width = LOOKS[look]
     page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     page.set_viewport_size({"width": width, "height": 800})
-    if not page.evaluate(OPEN, path):
+    if not path.startswith("/o/"):
+        enter(page, url + path)
+        scope = "html"
+    elif not page.evaluate(OPEN, path):
         return [], [], False
     if SHOTS:
-        page.screenshot(path=Path(SHOTS, re.sub(r"\W+", "-", f"{path[11:]} {look}") + ".png"))
+        name = re.sub(r"\W+", "-", f"{path.removeprefix('/o/')[:80]} {look}").strip("-")
+        page.screenshot(path=Path(SHOTS, f"{name}.png"))
     return page.evaluate(EXAMINE, scope)
 
 
@@ -150,12 +162,12 @@ def walk(context, url, paths):
     page, faults, errors, plain, showing = context.new_page(), [], [], set(), set()
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
-    page.goto(f"{url}/o/default/start")
-    expect(page.locator("#connection")).to_have_text("Live")
-    page.evaluate(f"() => {{ {axe().read_text()}; window.sameShell = true }}")
+    if paths[0].startswith("/o/"):
+        enter(page, url + paths[0])
+        expect(page.locator("#connection")).to_have_text("Live")
     for number, path in enumerate(paths):
         for look in LOOKS if SHOTS else [[*LOOKS][number % 3]]:
-            found, links, shows = examine(page, path, look, "#main" if number > 2 else "html")
+            found, links, shows = examine(page, url, path, look, "#main" if number > 2 else "html")
             faults += [f"{path} ({look}): {fault}" for fault in found]
             plain.update(links)
             showing.update([path] * shows)
@@ -166,28 +178,42 @@ def walk(context, url, paths):
     return faults, len(showing)
 
 
+def paths_by_person(rows):
+    """The outsider's organisation is empty. A visitor gets the pages outside the shell."""
+    paths = {name: [f"/o/default/{path}" for path in FOR_ALL] for name in PEOPLE}
+    paths |= {"outsider": ["/o/other/overview"], "anonymous": []}
+    for row in rows:
+        allowed = [name for name in ("anonymous", *PEOPLE) if row.expected[CAST.index(name)] == "+"]
+        if row.method != "GET" or not allowed:
+            continue
+        if row.path.startswith("/o/"):
+            paths[allowed[0]].append(row.path)
+            if "?" not in row.path and resolve(row.path).captured_kwargs.keys() <= {"org"}:
+                paths["outsider"].append(row.path.replace("/default/", "/other/"))
+        elif row.path.startswith(OUTSIDE):
+            paths[allowed[0]].append(row.path)
+    return paths
+
+
 @pytest.mark.size("single")
 @pytest.mark.timeout(1800 if SHOTS else 900)
 def test_no_page_has_an_error_a_barrier_a_reload_or_live_markup(team, connect, tmp_path):
     axe()
-    paths, cookies = {name: [f"/o/default/{path}" for path in FOR_ALL] for name in PEOPLE}, {}
-    for row in table(set_scene(team, connect)):
-        allowed = [name for name in PEOPLE if row.expected[CAST.index(name)] == "+"]
-        if row.method == "GET" and row.path.startswith("/o/") and allowed:
-            paths[allowed[0]].append(row.path)
-    for name in PEOPLE:
+    paths, cookies = paths_by_person(table(set_scene(team, connect))), {"anonymous": ""}
+    for name in (*PEOPLE, "outsider"):
         (member := getattr(team, name)).user.refresh_from_db()
         cookies[name] = team.browser(member).cookies[settings.SESSION_COOKIE_NAME].value
-    put_markup_everywhere()
+    if not SHOTS:
+        put_markup_everywhere()
     hold_still()
     faults, showing = [], 0
     with serving(tmp_path) as url, launched() as chromium:
-        for name in PEOPLE:
+        for name, own in paths.items():
             context = chromium.new_context()
             cookie = {"name": settings.SESSION_COOKIE_NAME, "value": cookies[name], "url": url}
             context.add_cookies([cookie])
-            found, count = walk(context, url, paths[name])
+            found, count = walk(context, url, sorted(own, key=lambda path: path[:3] != "/o/"))
             faults, showing = faults + found, showing + count
             context.close()
     assert not faults, "\n".join(faults)
-    assert showing > 100
+    assert SHOTS or showing > 100

@@ -132,6 +132,7 @@ def test_the_audit_log_is_filtered_opened_and_exported(server, owner):
     api = server.client()
     for name in ("first", "second"):
         api.post("groups", name=f"audited-{name}", members=["owner@example.com"])
+    follow(owner, "Settings")
     follow(owner, "Audit log")
     owner.get_by_label("Action").select_option("group")
     owner.get_by_label("From").fill("2020-01-01")
