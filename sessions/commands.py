@@ -9,6 +9,7 @@ from orgs.models import Organisation
 from sessions import calls, chains, places, posts, routing, waking
 from sessions.arrival import Arrival, Incoming
 from sessions.models import Conversation, Place, Session
+from sessions.models.talk import without_address
 from sessions.transcript import writing
 from sessions.waking import Author
 
@@ -45,6 +46,11 @@ def obey(arrival: Arrival, route: routing.Route) -> None:
                 transcript.change(retired=True, heard_until=arrival.message.pk or 0)
 
 
+def named_in(conversation: Conversation, name: str) -> str:
+    is_outside = conversation.place.kind == Place.Kind.EXTERNAL
+    return without_address(name, "Someone") if is_outside else name
+
+
 def stop_and_tell(
     conversation: Conversation, sessions: Sequence[Session], by: str, names: str
 ) -> None:
@@ -52,7 +58,7 @@ def stop_and_tell(
     if not conversation.halted:
         # An answer that is already on its way must not start the next agent.
         chains.set_halt(conversation, Halt.STOPPED)
-    posts.notify(conversation, f"{by} stopped {names}.")
+    posts.notify(conversation, f"{named_in(conversation, by)} stopped {names}.")
 
 
 def pause(conversation: Conversation, by: str) -> None:
@@ -91,7 +97,7 @@ def resume(org: Organisation, conversation: Conversation, by: str) -> None:
         posts.notify(conversation, "Nothing is stopped here.")
         return
     chains.set_halt(conversation, "")
-    posts.notify(conversation, f"{by} let the agents go on.")
+    posts.notify(conversation, f"{named_in(conversation, by)} let the agents go on.")
     recent = waking.spoken(conversation)[:LOOK_BACK] if conversation.is_thread else []
     last = next((m for m in recent if any(d["why"] == routing.HELD for d in m.routing)), None)
     if last and last.session:

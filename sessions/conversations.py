@@ -174,7 +174,11 @@ def continue_session(member: Member, session_id: str) -> None:
         # A script has no memory, and an agent that did nothing may have heard nothing.
         if session.agent.runtime != SCRIPT_RUNTIME and did_anything(session, last):
             entry = prompts.inbox_entry(member.user.email, CONTINUE, [], why="continued")
-            entries = [entry | {"trigger": last.trigger}]
+            said = Message(
+                kind=Message.Kind.PERSON, author=member.user, author_name=str(member.user)
+            )
+            known_as = said.speaker_in(session.conversation.place)
+            entries = [entry | {"trigger": last.trigger, "known_as": known_as}]
         # Asked first, since a turn is on its way to the machine as soon as it is queued.
         followers = [hook(last) for hook in seams.continue_hooks.values()]
         turn = turns.enqueue(transcript, entries)

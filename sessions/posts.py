@@ -77,6 +77,8 @@ def mirror(message: Message) -> None:
     """What a member writes in the console appears in the chat's thread too, under their name."""
     if message.conversation.place.platform != ROOMS and message.author:
         name = message.author.name or message.author.email.partition("@")[0]
+        if message.conversation.place.kind == Place.Kind.EXTERNAL:
+            name = message.name_for_outsiders
         about = {"message": message.pk, "author": name, "files": message.attachments}
         enqueue(message.conversation, Message.Kind.PERSON, message.text, **about)
 

@@ -11,6 +11,7 @@ from orgs import audit
 from orgs.models import Member
 from sessions import prompts
 from sessions.models import Place
+from sessions.models.talk import without_address
 from sessions.transcript import Transcript
 
 MAX_ANSWER_CHARS = 10_000
@@ -69,7 +70,7 @@ def answer(
 ) -> None:
     question.answer, question.answered_by = text, member.user
     is_outside = transcript.session.conversation.place.kind == Place.Kind.EXTERNAL
-    who = (member.user.name or "A member of the team") if is_outside else member.user.email
+    who = without_address(str(member.user)) if is_outside else member.user.email
     opening = f"{who} is on it." if choice == ON_IT else f"{who} answered:"
     rounds.close(transcript, question, Question.State.ANSWERED, f"{opening}\n\n{text}".strip())
 

@@ -15,6 +15,7 @@ from platforms.rooms import guests, talk
 from platforms.rooms.views import latest_messages
 from sessions import files
 from sessions.models import Conversation, File
+from sessions.models.talk import without_address
 
 MAX_THREADS = 100
 
@@ -56,7 +57,9 @@ def show(
     if thread:
         context |= latest_messages(request, thread)
     else:
-        context["threads"] = talk.summarised(latest)[:MAX_THREADS]
+        context["threads"] = list(talk.summarised(latest)[:MAX_THREADS])
+        for row in context["threads"]:
+            row.starter = without_address(row.starter or "", "")
     return page(request, "platforms/rooms/guest.html", **context)
 
 

@@ -15,6 +15,7 @@ from orgs.compiled import IsAmong, per_role
 from orgs.models import Member, Organisation, User, check_name
 
 ROOMS = "room"  # The platform of the console's own places.
+UNNAMED = "A member of the team"
 
 
 def memberships_of(member: Member) -> models.QuerySet["Membership"]:
@@ -278,6 +279,11 @@ class Revision(models.Model):
         return self.is_untrusted and agent_id not in self.trusted_agents
 
 
+def without_address(name: str, otherwise: str = UNNAMED) -> str:
+    """A member who has given no name goes by their address, which is not for outsiders."""
+    return otherwise if "@" in name[1:] else name
+
+
 class Message(models.Model):
     class Kind(models.TextChoices):
         PERSON = "person"
@@ -321,8 +327,14 @@ class Message(models.Model):
     def speaker_in(self, place: Place) -> str:
         """For agents, which could repeat a member's address to outsiders."""
         if self.kind == self.Kind.PERSON and place.kind == Place.Kind.EXTERNAL:
-            return f"the team member {self.author_name}"
+            name = self.name_for_outsiders
+            return name.lower() if name == UNNAMED else f"the team member {name}"
         return self.speaker
+
+    @property
+    def name_for_outsiders(self) -> str:
+        is_member = self.kind == self.Kind.PERSON
+        return without_address(self.author_name) if is_member else self.author_name
 
 
 class Outgoing(Queued):

@@ -148,6 +148,17 @@ def test_a_guest_gets_final_answers_only(team, external):
     assert not re.search(rf"private|12\.34|{session.pk}|/o/default|Woke", page)
 
 
+def test_outsiders_and_their_agent_never_get_the_address_of_a_member_with_no_name(team, external):
+    guest, path = visit(team, external)
+    thread = team.say(team.member, external, "@helper hello").conversation
+    session = thread.sessions.get()
+    assert team.daemon.prompt(session).startswith("From a member of the team:")
+    team.say(team.member, thread, "@helper stop")
+    listed, page = (guest.get(each).text for each in (path, f"{path}/threads/{thread.pk}"))
+    assert all(said in page for said in ("A member of the team", "Someone stopped helper."))
+    assert "member@" not in listed + page
+
+
 def test_a_guest_sees_nothing_from_before_or_elsewhere_and_their_link_can_end(team):
     room = team.add_room("support", "private", team.member)
     before = team.say(team.member, room, "They never pay").conversation
