@@ -10,15 +10,16 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_GET
 
+from agentconsole.agent_access import named_places
 from agents import agents, permissions
-from agents.models import Agent
+from agents.models import Agent, PlaceKind
 from core.pages import page
 from core.planning import mostly
 from orgs.access import member_view
 from orgs.models import Member
 from platforms.cards import reach
 from sessions import listing
-from sessions.models import Session
+from sessions.models import Seat, Session
 from triggers.models import Trigger
 from triggers.usage import budgets
 from triggers.usage.models import Tally, Terms
@@ -38,6 +39,7 @@ class Activity:
     tokens: int = 0
     has_editor: bool = True
     spent: list[Standing] = field(default_factory=list)  # The budgets that stop it.
+    works_in: list[str] = field(default_factory=list)
 
     @cached_property
     def findings(self) -> list[tuple[str, str]]:
@@ -74,7 +76,9 @@ class Activity:
         return (tone, word) if tone in ("waiting", "bad") else None
 
 
-def standings(member: Member, shown: QuerySet[Agent], terms: Terms) -> list[Activity]:
+def standings(
+    member: Member, shown: QuerySet[Agent], terms: Terms, limits: list[Standing]
+) -> list[Activity]:
     """Only what their status needs. Counts cover private sessions too."""
     # Prefetched, so that agents share what their pool or machine has found out about itself.
     rows = shown.select_related("repository").prefetch_related("machine", "pool")
@@ -86,7 +90,7 @@ def standings(member: Member, shown: QuerySet[Agent], terms: Terms) -> list[Acti
     unedited = Agent.objects.without_editors(member.org_id).filter(pk__in=shown)
     for agent_id in unedited.values_list("pk", flat=True):
         found[agent_id].has_editor = False
-    spent = [one for one in budgets.standings_for(member, terms) if one.state == "used_up"]
+    spent = [one for one in limits if one.state == "used_up"]
     exempt = terms.exempt_ids
     for agent_id, activity in found.items():
         whose = [agent_id] if agent_id in exempt else [agent_id, None]
@@ -97,7 +101,8 @@ def standings(member: Member, shown: QuerySet[Agent], terms: Terms) -> list[Acti
 def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
     """Counts and sums cover private sessions too, but show nothing of their content."""
     now, terms = timezone.now(), Terms.of(member.org_id)
-    found = {activity.agent.pk: activity for activity in standings(member, shown, terms)}
+    limits = budgets.standings_for(member, terms)
+    found = {activity.agent.pk: activity for activity in standings(member, shown, terms, limits)}
     # A day is 24 hours here, counted back from now.
     starts = [now - timedelta(days=age + 1) for age in range(CHART_DAYS)]
     ages = Case(*(When(created_at__gt=start, then=age) for age, start in enumerate(starts)))
@@ -112,11 +117,29 @@ def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
     return list(found.values())
 
 
+def note_work(member: Member, rows: list[Activity]) -> None:
+    """The places where each answers, then its triggers: only those that the member sees."""
+    found = {row.agent.pk: row for row in rows}
+    seats = Seat.objects.filter(place__in=named_places(member).values("pk"))
+    answering = seats.exclude(answers=Seat.Answers.NOTHING).select_related("place")
+    for seat in answering.order_by("place__name"):
+        if row := found.get(seat.agent_id):
+            seat.agent = row.agent
+            row.works_in += [str(seat.place)] * seat.is_allowed
+    triggers = Trigger.objects.visible_to(member).filter(paused=False).order_by("name")
+    for agent_id, name in triggers.values_list("agent", "name"):
+        if row := found.get(agent_id):
+            row.works_in.append(name)
+    for row in rows:
+        row.works_in += ["Direct"] * (PlaceKind.DIRECT in row.agent.places)
+
+
 @member_view
 @require_GET
 def agent_list(request: HttpRequest, member: Member) -> HttpResponse:
     show, words = request.GET.get("show", ""), request.GET.get("q", "").strip().lower()
     rows = activities(member, Agent.objects.visible_to(member).order_by("name"))
+    note_work(member, rows)
     edited = set(Agent.objects.edited_by(member).values_list("pk", flat=True))
     subsets = {
         "mine": [row for row in rows if row.agent.pk in edited],

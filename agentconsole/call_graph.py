@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from itertools import chain, islice, product
 from statistics import fmean
+from typing import Any
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_GET
 from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents import agents, permissions
 from agents.models import Agent
-from core.pages import page
-from orgs.access import ApiRequest, member_view
+from core.pages import Form, done, form_view, page
+from orgs.access import ApiRequest, check_may_act, member_view
 from orgs.models import Member
 
 router = Router(tags=["Agents"])
@@ -91,11 +92,34 @@ def draw(items: list[AgentCall]) -> Drawing:
 
 
 @member_view
-@require_GET
+@form_view
 def call_graph(request: HttpRequest, member: Member) -> HttpResponse:
+    def allow(values: dict[str, Any]) -> HttpResponse:
+        check_may_act(member, "allow a call")
+        caller, callee = (agents.access_agent(member, values[side]) for side in fields)
+        permissions.allow_call(member, caller, callee)
+        news = f"{caller.name} may call {callee.name}."
+        if refusal := permissions.call_refusal(caller, callee):
+            news = f"Your side allows it. Until the other's editors do too, {refusal}."
+        return done(request, news, request.get_full_path())
+
     around = request.GET.get("agent", "")
-    found = calls(member, around)
-    return page(request, "agents/calls.html", calls=found, drawing=draw(found.items), around=around)
+    found, names = calls(member, around), Agent.objects.visible_to(member).as_choices()
+    fields = {
+        side: forms.ChoiceField(label=label, choices=[("", "Choose…"), *names])
+        for side, label in (("caller", "Let this agent"), ("callee", "Call this one"))
+    }
+    form = Form(request, fields=fields, initial={"caller": around})
+    return form.submit(allow) or page(
+        request,
+        "agents/calls.html",
+        calls=found,
+        drawing=draw(found.items),
+        around=around,
+        form=form,
+        has_two=len(names) > 1,
+        manages=member.may_act and Agent.objects.managed_by(member).exists(),
+    )
 
 
 @router.get("agent-calls", response=AgentCalls)

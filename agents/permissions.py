@@ -11,7 +11,7 @@ from agents import named, placement
 from agents.models import EDIT, SEE, USE, Agent, PlaceKind, Repository
 from core import rows
 from core.api import Body
-from core.errors import Invalid
+from core.errors import Forbidden, Invalid
 from orgs import audit, grants, hints
 from orgs.grants import Holders
 from orgs.models import Group, Member
@@ -118,6 +118,21 @@ def assign_agents(member: Member, agent: Agent, part: str, wanted: Agents) -> di
     before, after = (sorted(other.name for other in some) for some in (present, chosen))
     listed = {part: {"from": before, "to": after}} if before != after else {}
     return listed | audit.assign(agent, {f"any_{part}": wanted.any})
+
+
+@transaction.atomic
+def allow_call(member: Member, caller: Agent, callee: Agent) -> None:
+    """Agrees for whichever of the two the member manages."""
+    sides = ((caller, "callees", callee), (callee, "callers", caller))
+    managed = [side for side in sides if side[0].is_managed_by(member)]
+    if not managed:
+        raise Forbidden(f"Only an editor of {caller.name} or {callee.name}, or an admin, can.")
+    for agent, part, other in managed:
+        named.lock(agent)
+        wanted = getattr(describe(member, agent), part)
+        if not wanted.any:
+            wanted.agents.append(other.name)
+            change(member, agent, Access.model_validate({part: wanted}))
 
 
 @rows.prepared

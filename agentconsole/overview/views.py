@@ -22,12 +22,15 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     terms, failed = Terms.of(member.org_id), work.failures(member)
     spent, layer = costs.of(member, terms), request.GET.get("layer", "")
     managed = Agent.objects.managed_by(member) if member.may_act else Agent.objects.none()
+    limits = budgets.standings_for(member, terms)
     in_layer = [failure for failure in failed if layer in ("", failure.layer)]
     return page(
         request,
         "overview/overview.html",
         waiting=work.waiting_for(member),
-        stuck=[one for one in agent_pages.standings(member, managed, terms) if one.obstacle],
+        stuck=[
+            one for one in agent_pages.standings(member, managed, terms, limits) if one.obstacle
+        ],
         live=work.live(member)[:SHOWN],
         failed=in_layer,
         failed_count=len(failed),
@@ -36,7 +39,7 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
         layer=layer,
         costs=spent,
         chart=spent.total.turns and charts.draw(spent.usage, spent.measure, "agent"),
-        pressing=[one for one in budgets.standings_for(member, terms) if one.state != "ok"],
+        pressing=[one for one in limits if one.state != "ok"],
         shown=SHOWN,
         failed_days=work.FAILED_DAYS,
         cost_days=costs.DAYS,

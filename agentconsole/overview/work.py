@@ -61,7 +61,7 @@ def waiting_for(member: Member) -> list[Waiting]:
 
 def readable(member: Member, *states: str) -> QuerySet[Session]:
     rows = shell.in_state(member, *states).visible_to(member)
-    shown = ["state", "updated_at", "agent__name", "conversation__title"]
+    shown = ["state", "updated_at", "agent__name", "conversation__title", "conversation__origin"]
     shown += ["conversation__place__name", "conversation__place__editors_of"]
     return rows.select_related("agent", "conversation__place").only(*shown).order_by("-updated_at")
 

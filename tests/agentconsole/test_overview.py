@@ -1,6 +1,7 @@
 """The overview, the graph of calls and the palette."""
 
 from datetime import timedelta
+from unittest.mock import patch
 
 from django.utils import timezone
 
@@ -8,8 +9,10 @@ from agentconsole import call_graph, palette
 from agents import permissions
 from agents.models import Agent
 from daemon import wire
+from orgs.models import AuditEntry
 from sessions.models import Session
 from tests.team import last_turn
+from triggers.usage import budgets
 
 
 def fail(team, text, layer, member=None):
@@ -75,6 +78,46 @@ def test_the_graph_agrees_with_the_gateway(team):
     assert len(found) == len(allowed) + 2
     around = call_graph.calls(team.member, "desk").items
     assert [(call.caller, call.callee) for call in around] == [("hub", "desk"), ("two", "desk")]
+
+
+def test_one_step_allows_a_call_for_whichever_side_one_manages(team):
+    one, two = team.add_agent("one"), team.add_agent("two")
+    team.let_call(one, team.agent)
+    team.grant(own := team.add_agent("own"), edit={"people": [team.member.user.email]})
+    before = AuditEntry.objects.latest("pk").pk
+
+    def allow(member, caller, callee):
+        pair = {"caller": caller.name, "callee": callee.name}
+        status = team.browser(member).post("/o/default/agent-calls", pair).status_code
+        return status, permissions.call_refusal(caller, callee)
+
+    assert allow(team.member, one, two) == (403, "one may not call two")
+    assert allow(team.editor, one, two) == allow(team.editor, one, two) == (302, "")
+    assert permissions.call_refusal(one, team.agent) == ""
+    assert allow(team.member, own, two) == (302, "two takes no calls from own")
+    assert allow(team.editor, own, two) == (302, "")
+    entries = AuditEntry.objects.filter(pk__gt=before, action="agent.access_changed")
+    assert [entry.target for entry in entries.order_by("pk")] == ["one", "two", "own", "two"]
+
+
+def test_the_list_says_where_an_agent_works_as_far_as_one_may_see(team):
+    team.add_room("all", "public", team.member)
+    team.add_room("board", "private", team.editor)
+
+    def works_in(member):
+        [row] = team.browser(member).get("/o/default/agents").context["rows"]
+        return row.works_in
+
+    assert works_in(team.editor) == ["#all", "#board", "Direct"]
+    assert works_in(team.member) == works_in(team.admin) == ["#all", "Direct"]
+    team.grant(team.agent, places=["private"])
+    assert works_in(team.editor) == ["#board"]
+
+
+def test_the_overview_reads_the_budgets_once(team):
+    with patch.object(budgets, "standings_for", wraps=budgets.standings_for) as read:
+        team.browser(team.editor).get("/o/default/overview")
+    assert read.call_count == 1
 
 
 def test_a_graph_that_is_cut_short_says_so(team, monkeypatch):
