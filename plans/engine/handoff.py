@@ -8,6 +8,7 @@ from plans.engine.groups import Group, commands_for
 from plans.engine.targets import covers
 
 PASS, FAIL, NO_GATE = "PASS", "FAIL", "no gate"
+NOT_PASSED = "NOT PASSED: the work has ended, but the group is not done."
 FILES_SHOWN = 50
 
 
@@ -56,8 +57,10 @@ class Handoff:
                 following += " (again: it has not passed, so the plan does not advance)"
             prompt = resume_prompt(self.next_number, self.plan_path)
             resume = f"start a fresh session with this prompt:\n\n    {prompt}"
+        # Other tools know a handoff by this line, whatever its outcome.
+        opening = f"GROUP {self.number} COMPLETE — {self.title}"
         parts = [
-            f"GROUP {self.number} COMPLETE — {self.title}",
+            opening if self.passed else f"{opening}\n{NOT_PASSED}",
             "\n".join(["Landed:", *(line for item in self.landed for line in _landed(item))]),
             "\n".join([f"Tests: {self.tests_summary}", *self._listed(self.tests)]),
             "\n".join([f"Acceptance: {self.acceptance_summary}", *self._listed(self.gate)]),

@@ -39,6 +39,11 @@ class StartForm(RunForm):
     first_group = forms.IntegerField(
         label="Begin at group", min_value=1, help_text="After 1, it uses the last run's branch."
     )
+    new_branch = forms.BooleanField(
+        label="Begin a new branch, even after group 1",
+        help_text="For when the earlier groups have been merged into the base branch.",
+        required=False,
+    )
 
     def __init__(
         self, request: HttpRequest, member: Member, defaults: Defaults, repository_id: str | None

@@ -109,8 +109,18 @@ class PlanRun(models.Model):
         return self.state == self.State.FAILED
 
     @property
-    def can_stop(self) -> bool:
+    def is_under_way(self) -> bool:
         return self.state in self.UNDER_WAY
+
+    @property
+    def can_stop(self) -> bool:
+        return self.is_under_way or (self.can_try_again and bool(self.groups_at_work))
+
+    @property
+    def groups_at_work(self) -> list[int]:
+        """By number. One group's failure does not end the turns of those beside it."""
+        begun = self.groups.filter(state=RunGroup.State.WORKING).select_related("session")
+        return [g.number for g in begun.defer("sliced") if g.session and g.session.is_live]
 
 
 class RunGroup(models.Model):

@@ -198,14 +198,16 @@ def try_again(member: Member, run: PlanRun, *, afresh: bool = False) -> PlanRun:
 
 
 def stop(member: Member, run: PlanRun) -> PlanRun:
-    """Its sessions keep their worktrees, so it can go on later."""
+    """Its sessions keep their worktrees, so it can go on later. A failed run stays failed."""
     with driving(member, run) as current:
         if not current.can_stop:
             raise Conflict(f"This run is {current.state} already.")
         cards.withdraw(current, f"{member.user} stopped the run.")
         for group in records.unfinished(current):
             stop_group(group, str(member.user))
-        records.update(current, state=State.STOPPED, cause="", detail=f"Stopped by {member.user}.")
+        if current.is_under_way:
+            detail = f"Stopped by {member.user}."
+            records.update(current, state=State.STOPPED, cause="", detail=detail)
         record(member, current, "stopped")
     return run
 
@@ -223,7 +225,7 @@ def delete(member: Member, run: PlanRun) -> None:
     access(member, run.pk)
     check_may_act(member, "delete a run")
     with records.locked(run.pk) as current:
-        if current.can_stop:
+        if current.is_under_way:
             raise Conflict("This run is still under way. Stop it first.")
         for group in records.unfinished(current):
             stop_group(group, str(member.user))

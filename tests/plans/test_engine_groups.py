@@ -156,6 +156,8 @@ def test_a_handoff():
 @pytest.mark.parametrize("codes", [{"gate2": 2}, {"gate2": None}, {"test": 1}])
 def test_what_failed_or_was_not_run_is_not_green_and_does_not_advance(codes):
     group, handoff = handoff_of(1, **codes)
+    opening, warning = handoff.text.splitlines()[:2]
+    assert opening.startswith("GROUP 1 COMPLETE — ") and warning.startswith("NOT PASSED")
     assert "Acceptance: FAIL" in handoff.text and "implement group 1 of" in handoff.text
     state = after_group(State(), group, handoff, NOW)
     assert (state.current_group, state.last_completed_group) == (1, 0)

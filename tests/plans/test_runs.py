@@ -177,6 +177,38 @@ def test_a_failure_names_what_failed_and_pushes_nothing(desk, statuses, cause):
     assert "# Group 1" in desk.daemon.owed(wire.RunTurn)[0].text
 
 
+def test_a_failed_run_stops_the_groups_beside_the_one_that_failed(desk, team):
+    desk.start(Feature(), Feature(), parallel=2, max_tries=1)
+    desk.work()
+    desk.daemon.report(other := desk.turn(), wire.Prompted(text="Go"), wire.Text(text="Begun"))
+    desk.check(test=1)
+    browser, path = team.browser(team.editor), f"/o/default/plan-runs/{desk.id}"
+    shown = browser.get(path).text
+    assert all(words in shown for words in ("stop-run", "Group 2 is still at work", "Delete run"))
+
+    assert desk.post("stop").status_code == 200
+    other.refresh_from_db()
+    assert (other.stopped_by, desk.standing) == (str(team.editor.user), ("failed", "tests"))
+    desk.daemon.report(other, wire.TurnEnded(outcome="cancelled"))
+    assert ("stop-run" in browser.get(path).text, desk.post("stop").status_code) == (False, 409)
+    desk.post("retry")
+    assert [order.session.id for order in desk.daemon.owed(wire.RunTurn)] == [other.session_id]
+
+
+@pytest.mark.parametrize("new_branch", [False, True])
+def test_the_form_begins_part_of_the_way_in_on_the_last_branch_or_a_new_one(desk, team, new_branch):
+    desk.start(*TWO)
+    desk.land()
+    desk.post("stop")
+    browser, path = team.browser(team.editor), "/o/default/plans/parts/new-run"
+    assert 'name="new_branch"' in browser.get(path).text
+    form = {name: desk.now[name] for name in ("agent", "budget", "hitl", "testing", "parallel")}
+    form |= {"max_tries": 3, "first_group": 2} | ({"new_branch": "on"} if new_branch else {})
+    assert browser.post(path, form).status_code == 302
+    run = PlanRun.objects.exclude(pk=desk.id).get()
+    assert (run.branch != desk.now["branch"], run.commit == "") == (new_branch, new_branch)
+
+
 def test_what_was_not_run_is_not_green(desk):
     desk.start(*TWO, max_tries=1)
     desk.work()
