@@ -4,9 +4,8 @@ from django import forms
 from django.http import HttpRequest
 
 from agents.forms import CODE, HoldersField, name_field, optional
-from agents.models import Machine, Repository
+from agents.source_forms import GitSourceForm, stored
 from core.errors import Invalid
-from core.pages import Form
 from orgs.models import Member
 from plans import plans
 from plans.models import Plan
@@ -22,33 +21,23 @@ def archive_field() -> forms.FileField:
     )
 
 
-class PlanForm(Form):
+class PlanForm(GitSourceForm):
     name = name_field("billing")
     kind = forms.ChoiceField(label="Source", choices=Plan.Kind.choices, required=False)
-    repository = optional(
-        "Repository", "A URL, or the name of one that is registered.", list="known", **CODE
-    )
-    branch = optional("Branch", placeholder="Default", **CODE)
     folder = optional("Folder", placeholder="Found, if there is one plan", **CODE)
-    machine = forms.ChoiceField(label="Fetched by", required=False)
 
     def __init__(self, request: HttpRequest, member: Member, plan: Plan | None = None) -> None:
-        editing = None
-        if plan:
-            rows = {name: str(getattr(plan, name) or "") for name in ("repository", "machine")}
-            editing = vars(plan) | rows | plans.access_of(plan)
+        editing = stored(plan) | plans.access_of(plan) if plan else None
+        upload = {"files": archive_field()}
         super().__init__(
-            request, editing=editing, fields={"files": archive_field()}, files=request.FILES or None
+            request, member, editing=editing, fields=upload, files=request.FILES or None
         )
         self.plan = plan
         self.initial.setdefault("kind", request.GET.get("kind"))
-        usable = Machine.objects.usable_by(member).order_by("-is_local", "name")
-        names = [*usable.values_list("name", flat=True), self.initial.get("machine")]
-        machine: Any = self.fields["machine"]
-        machine.choices = [(name, name) for name in dict.fromkeys(filter(None, names))]
-        self.known = Repository.objects.managed_by(member).order_by("name")
         if plan:
             self.fields["name"].widget.attrs.pop("autofocus")
+        if plan and plan.kind == Plan.Kind.UPLOAD:
+            self.fields["repository"].help_text += " Runs push to it, or else to their agent's own."
         if plan and plans.may_share(member, plan):
             self.fields["see"] = HoldersField(
                 member, "Who may see it", "They read all its text, and can run it with an agent."

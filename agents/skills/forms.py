@@ -4,9 +4,9 @@ from django import forms
 from django.http import HttpRequest
 
 from agents.forms import CODE, HoldersField, name_field, optional
-from agents.models import Machine, Repository
 from agents.skills import libraries, tuning
 from agents.skills.models import Enabled, Library
+from agents.source_forms import GitSourceForm, stored
 from core.pages import Form, TextField, picker, text_area
 from orgs.models import Group, Member
 
@@ -33,14 +33,9 @@ def archive_field() -> forms.FileField:
     return forms.FileField(label="Archive", required=False, widget=widget, help_text=limit)
 
 
-class SourceForm(Form):
+class SourceForm(GitSourceForm):
     name = name_field("runbooks")
-    repository = optional(
-        "Repository", "A URL, or the name of one that is registered.", list="known", **CODE
-    )
-    branch = optional("Branch", placeholder="Default", **CODE)
     folder = optional("Folder", placeholder="All of it", **CODE)
-    machine = forms.ChoiceField(label="Fetched by", required=False)
     token = forms.CharField(
         label="Access token",
         required=False,
@@ -49,12 +44,7 @@ class SourceForm(Form):
     )
 
     def __init__(self, request: HttpRequest, member: Member, **options: Any) -> None:
-        super().__init__(request, **options)
-        usable = Machine.objects.usable_by(member).order_by("-is_local", "name")
-        names = [*usable.values_list("name", flat=True), self.initial.get("machine")]
-        machine: Any = self.fields["machine"]
-        machine.choices = [(name, name) for name in dict.fromkeys(filter(None, names))]
-        self.known = Repository.objects.managed_by(member).order_by("name")
+        super().__init__(request, member, **options)
         self.fields["see"] = HoldersField(
             member, "Who may see it", "They can enable its skills for the agents that they edit."
         )
@@ -78,10 +68,7 @@ class SettingsForm(SourceForm):
     )
 
     def __init__(self, request: HttpRequest, member: Member, library: Library) -> None:
-        rows = {name: str(getattr(library, name) or "") for name in ("repository", "machine")}
-        super().__init__(
-            request, member, editing=vars(library) | rows | libraries.access_of(library)
-        )
+        super().__init__(request, member, editing=stored(library) | libraries.access_of(library))
         self.fields["name"].widget.attrs.pop("autofocus")
         self.fields["edit"] = HoldersField(member, "Who may edit it", "Admins always may.")
         self.fields["token"].help_text = "Leave it empty to keep the repository's credential."
@@ -140,4 +127,4 @@ def enabling_form(request: HttpRequest, library: Library, row: Enabled | None) -
         "every_skill": forms.BooleanField(label="Every skill, later ones too", required=False),
         "names": picker("Only these", [(name, name) for name in sorted(names)]),
     }
-    return Form(request, fields=fields, editing=vars(row) if row else {"every_skill": True})
+    return Form(request, fields=fields, editing=vars(row) if row else None)
