@@ -54,7 +54,8 @@ def machine_field(member: Member, current: str | None = None) -> forms.ModelChoi
     about = "A command runs there, in a sandbox of its own."
     if not rows:
         about = "A command needs a machine, and you may use none. Add your own, or ask an owner."
-    return forms.ModelChoiceField(rows, required=False, empty_label=None, help_text=about)
+    none = None if rows else "None"
+    return forms.ModelChoiceField(rows, required=False, empty_label=none, help_text=about)
 
 
 class ServerForm(Form):
@@ -94,6 +95,8 @@ class ServerForm(Form):
         self.server = server
         if server is None:
             del self.fields["timeout_seconds"]
+        else:
+            self.fields["name"].widget.attrs.pop("autofocus")
 
     def values(self) -> dict[str, Any]:
         """As the actions take them, with the other transport's fields emptied."""

@@ -10,6 +10,7 @@ urlpatterns = [
     path("mcp-servers/<name>/settings", views.edit, name="mcp-server-settings"),
     path("mcp-servers/<name>/access", views.access, name="mcp-server-access"),
     path("mcp-servers/<name>/act", views.act, name="mcp-server-act"),
+    path("mcp-servers/<name>/enable", views.enable, name="mcp-server-enable"),
     path("mcp-servers/<name>/remove", views.remove, name="mcp-server-remove"),
     path("agents/<name>/tools", agent_views.tools, name="agent-tools"),
     path("agents/<name>/tools/<server>", agent_views.choose, name="agent-tools-server"),

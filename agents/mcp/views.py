@@ -6,11 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
 
+from agents.agents import access_managed
 from agents.mcp import catalogue, enabling, forms, importing, oauth, servers
 from agents.mcp.models import Authorisation, McpServer
 from agents.mcp.servers import access_server
+from agents.models import Agent
 from core.errors import Invalid, Refusal, get_or_refuse
-from core.pages import done, form_view, page
+from core.pages import done, form_view, page, stay
 from orgs.access import ask_to_sign_in, check_may_act, member_view, reload_at
 from orgs.models import Member
 
@@ -78,7 +80,9 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     server = access_server(member, name)
     context = {
         "tools": server.tools.defer("input_schema"),
-        "agents": enabling.agents_with(member, server),
+        "agents": list(enabling.agents_with(member, server)),
+        "own_agents": list(Agent.objects.managed_by(member).order_by("name")),
+        "may_enable": enabling.may_enable(member, server),
         "authorisation": Authorisation.objects.filter(server=server).defer("sealed").first(),
     }
     return tab_page(request, member, server, "overview", **context)
@@ -143,6 +147,15 @@ def act(request: HttpRequest, member: Member, name: str) -> HttpResponse:
             test_soon(servers.update_server(member, server, {"secrets": {secret: None}}))
             return done(request, "Removed.", member.org.url("mcp-server-settings", name))
     raise Invalid("There is no such action.")
+
+
+@member_view
+@require_POST
+def enable(request: HttpRequest, member: Member, name: str) -> HttpResponse:
+    server = access_server(member, name)
+    agent = access_managed(member, request.POST.get("agent", ""))
+    enabling.enable(member, agent, server, {})
+    return stay(f"{agent.name} has it from its next turn.")
 
 
 @member_view

@@ -59,6 +59,14 @@ def enable_bundled(request: HttpRequest, member: Member, name: str) -> HttpRespo
 
 @member_view
 @require_POST
+def enable(request: HttpRequest, member: Member, name: str, library: str) -> HttpResponse:
+    agent, chosen = access_managed(member, name), access_library(member, library)
+    enabling.enable(member, agent, chosen, [], every_skill=True)
+    return stay(f"{agent.name} has every skill of {chosen.name} from its next turn.")
+
+
+@member_view
+@require_POST
 def disable(request: HttpRequest, member: Member, name: str, library: str) -> HttpResponse:
     agent = agents.access_agent(member, name)
     chosen = get_or_refuse(enabling.choosable(member, agent), name=library)

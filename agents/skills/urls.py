@@ -24,5 +24,6 @@ urlpatterns = [
     path("agents/<name>/skills", agent_views.overview, name="agent-skills"),
     path("agents/<name>/bundled-skills", agent_views.enable_bundled, name="agent-bundled-skills"),
     path("agents/<name>/skills/<library>", agent_views.choose, name="agent-library"),
+    path("agents/<name>/skills/<library>/enable", agent_views.enable, name="agent-library-on"),
     path("agents/<name>/skills/<library>/disable", agent_views.disable, name="agent-library-off"),
 ]

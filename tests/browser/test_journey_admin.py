@@ -147,12 +147,7 @@ def add_mcp_server(page, url):
     press(page, "Add server")
     expect(page.locator(".mcp-tools li")).to_have_count(2)
     expect(page.locator("#mcp-bar")).to_contain_text("Ready")
-    follow(page, "an agent")
-    page.locator("#agents [data-row]", has_text="reporter").click()
-    follow(page, "No MCP servers", "#agent-facts")
-    press(page, "Enable wiki")
-    press(page, "Save")
-    expect(page.locator("#agent-tools")).to_contain_text("1 allowed, 1 asking, 0 denied")
+    enable_for(page, "reporter", "#mcp-server")
 
 
 def add_library(page, repository):
@@ -162,14 +157,18 @@ def add_library(page, repository):
     page.get_by_label("Repository", exact=True).fill(str(repository))
     press(page, "Add library")
     expect(page.locator("#library-skills .item")).to_have_count(3)
+    enable_for(page, "reporter", "#library-facts")
+
+
+def enable_for(page, agent, listed_in):
     press(page, "Choose agents")
-    follow(page, "Enable", "#library-agents li:has-text('reporter')")
-    press(page, "Save")
-    expect(page.locator("#agent-skills")).to_contain_text("Every skill, now 3")
+    press(page, f"Enable for {agent}")
+    expect(page.locator(listed_in)).to_contain_text(agent)
+    page.keyboard.press("Escape")
 
 
 def run_schedule(page):
-    follow(page, "Overview", "#main .tabs")
+    follow(page, "reporter", "#library-facts")
     expect(page.locator("#agent-facts")).to_contain_text("1 MCP server and 1 skill library")
     follow(page, "schedule", "#agent-facts")
     expect(page.locator("#outlook")).to_contain_text("At 09:00 on Monday through Friday")

@@ -26,7 +26,9 @@ def test_a_repository_is_added_enabled_tested_and_its_worse_commit_held(
     expect(page.locator("#library-skills .note")).to_have_text("This is routed to refund.")
 
     press(page, "Choose agents")
-    page.locator("#library-agents li", has_text=agent).get_by_role("link", name="Enable").click()
+    press(page, f"Enable for {agent}")
+    page.get_by_role("link", name=f"Choose skills for {agent}").click()
+    expect(page.get_by_label("Every skill")).to_be_checked()
     press(page, "Save")
     expect(page.locator("#agent-skills pre")).to_contain_text("renew the certificate")
 

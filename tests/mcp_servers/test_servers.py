@@ -44,6 +44,19 @@ def test_the_form_takes_a_command_and_secrets_as_people_paste_them(team):
     assert secrets.unseal(server.sealed_secrets) == {"URL": "http://db:80", "KEY": "one=two"}
 
 
+def test_a_server_is_enabled_from_its_own_page_by_those_who_may(wiki, team):
+    agent, path = team.add_agent("second"), "/o/default/mcp-servers/wiki"
+    editor, admin = team.browser(team.editor), team.browser(team.admin)
+    servers.change_access(team.admin, wiki.server, servers.Access(see=Holders(groups=["everyone"])))
+    assert "Choose agents" not in editor.get(path).text
+    assert editor.post(f"{path}/enable", {"agent": "second"}).status_code == 403
+
+    assert "Enable for second" in admin.get(path).text
+    admin.post(f"{path}/enable", {"agent": "second"})
+    assert [tool.name for tool in enabling.offered_to(agent.pk)] == ["change", "look"]
+    assert "Choose tools for second" in admin.get(path).text
+
+
 def test_secrets_do_not_follow_a_server_to_another_origin(wiki, new_fake):
     wiki.change(url=f"{wiki.fake.url}?tenant=other", secrets={"authorization": "Bearer replaced"})
     assert wiki.server.secret_names == ["authorization"]
