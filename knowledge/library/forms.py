@@ -10,9 +10,9 @@ from knowledge.library.models import MAX_TITLE_CHARS, Audience, Page
 from orgs.models import Member
 
 
-def path_field() -> forms.CharField:
+def path_field(help_text: str) -> forms.CharField:
     widget = forms.TextInput({"placeholder": "runbooks/deploy", **CODE})
-    return forms.CharField(widget=widget, help_text="Its folders and name, with / between them.")
+    return forms.CharField(widget=widget, help_text=help_text)
 
 
 class WritingForm(Form):
@@ -26,7 +26,7 @@ class WritingForm(Form):
 
 
 class NewPageForm(WritingForm):
-    path = path_field()
+    path = path_field("Its folders and name, with / between them.")
 
 
 class EditForm(WritingForm):
@@ -37,7 +37,10 @@ class EditForm(WritingForm):
 def settings_form(request: HttpRequest, member: Member, page: Page) -> Form:
     people = Member.objects.visible_to(member).order_by("user__email")
     fields = {
-        "path": path_field(),
+        "path": path_field(
+            "After a move, a [[wiki link]] by name or title still finds the page. Links that spell "
+            "out its old path do not, and its own relative links start from the new folder."
+        ),
         "audience": forms.ChoiceField(
             choices=Audience.choices,
             help_text="With “External too”, agents read its path, its present version and every "
@@ -54,7 +57,7 @@ def settings_form(request: HttpRequest, member: Member, page: Page) -> Form:
 
 class RuleForm(Form):
     subject = forms.CharField(
-        widget=forms.TextInput({"placeholder": "Incidents, outages and postmortems"}),
+        widget=forms.TextInput({"placeholder": "Incidents and outages", "autofocus": True}),
         help_text="In the words that such pages use.",
     )
     folder = forms.CharField(widget=forms.TextInput({"placeholder": "incidents", **CODE}))

@@ -22,7 +22,7 @@ RESULTS = 30
 
 
 def tab_page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-    return page(request, f"library/{template}.html", tab=template, **context)
+    return page(request, f"library/{template}.html", **context)
 
 
 def folders_in(folder: str, all_paths: list[str]) -> list[tuple[str, str, int]]:
