@@ -24,6 +24,7 @@ from platforms.models import Connection
 from sessions import listing, places, search
 from triggers.checks.models import Check
 from triggers.judgements.models import Judgement
+from triggers.meetings.meetings import may_add_any
 from triggers.meetings.models import Meeting, Project
 from triggers.responsibilities.models import Responsibility
 from triggers.schedules.models import Schedule
@@ -47,6 +48,9 @@ COMMANDS = (
     ("New pool", "new-pool"),
     ("Add plan", "new-plan"),
     ("New judgement", "new-judgement"),
+)
+# For those who may add to a meeting project.
+MEETING_COMMANDS = (
     ("Add a meeting's transcript", "new-meeting"),
     ("Start a live meeting", "new-live-meeting"),
 )
@@ -54,7 +58,7 @@ COMMANDS = (
 TRIGGER_COMMANDS = (
     ("New schedule", "new-schedule"),
     ("New webhook", "new-webhook"),
-    ("Add gate", "new-gate"),
+    ("New gate", "new-gate"),
     ("New meeting project", "new-project"),
 )
 ADMIN_COMMANDS = (
@@ -68,7 +72,7 @@ PAGES = (
     ("Budgets", "budgets", "gauge"),
     ("Groups", "groups", "users"),
     ("Upgrades", "upgrades", "circle-arrow-up"),
-    ("Meeting projects", "projects", "captions"),
+    ("Meeting projects", "projects", "folder"),
     ("Profile and API tokens", "profile", "user"),
 )
 ADMIN_PAGES = (
@@ -91,9 +95,9 @@ NAMED: tuple[tuple[Any, str, str, str], ...] = (
     (Library, "library", "book-open", "Skill library"),
     (Schedule, "schedule", "calendar-clock", "Schedule"),
     (Webhook, "webhook", "webhook", "Webhook"),
-    (Responsibility, "responsibility", "eye", "Responsibility"),
-    (Check, "check", "clipboard-check", "Check"),
-    (Project, "project", "captions", "Meeting project"),
+    (Responsibility, "responsibility", "radar", "Responsibility"),
+    (Check, "check", "badge-check", "Check"),
+    (Project, "project", "folder", "Meeting project"),
     (Plan, "plan", "workflow", "Plan"),
     (Judgement, "judgement", "scale", "Judgement"),
     (Repository, "repository", "git-branch", "Repository"),
@@ -120,6 +124,7 @@ class Result(NamedTuple):
 def fixed(member: Member) -> Iterator[Result]:
     url = member.org.url
     commands = COMMANDS * member.may_act + TRIGGER_COMMANDS * may_add(member)
+    commands += MEETING_COMMANDS * may_add_any(member)
     for label, route in commands + ADMIN_COMMANDS * member.is_admin:
         yield Result(label, url(route), "plus")
     for link in shell.links_for(member):

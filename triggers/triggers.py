@@ -1,13 +1,13 @@
-"""Setting up a schedule or a webhook: what is the same for both."""
+"""Setting up a trigger of any kind, and what an agent's checks and quick actions share with it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
 
 from agents import agents, named
-from agents.models import Agent
+from agents.models import Agent, Named
 from core.errors import Forbidden, Invalid, get_or_refuse
 from orgs import audit, secrets
 from orgs.access import check_may_act
@@ -28,11 +28,33 @@ def access(member: Member, model: type[T], name: str) -> T:
     return found
 
 
-def check_manages(member: Member, trigger: Trigger) -> None:
+def access_managed(member: Member, model: type[T], name: str) -> T:
+    check_manages(member, trigger := access(member, model, name))
+    return trigger
+
+
+def check_manages(member: Member, trigger: Trigger | Check) -> None:
     check_may_act(member, f"change a {trigger.kind}")
     if not trigger.is_managed_by(member):
         who = f"the editors of {trigger.agent.name} or an admin"
         raise Forbidden(f"Only {who} can do this with its {trigger.kind}.")
+
+
+def assign(row: Named, values: dict[str, Any], unlogged: Collection[str]) -> dict[str, Any]:
+    """The changes, for the audit log, which says of the `unlogged` only that they changed."""
+    changes: dict[str, Any] = {}
+    for name, value in values.items():
+        if row._state.adding or getattr(row, name) != value:
+            setattr(row, name, value)
+            shown = {"to": value if isinstance(value, int | None) else str(value)}
+            changes[name] = "changed" if name in unlogged else shown
+    return changes
+
+
+def free_names(model: type[Named], member: Member) -> None:
+    """The rows of a deleted agent are hidden, and must not keep their names."""
+    present = model._default_manager.filter(org=member.org, removed_at=None)
+    present.exclude(agent__removed_at=None).update(removed_at=timezone.now(), sealed_secrets="")
 
 
 @transaction.atomic
@@ -41,7 +63,7 @@ def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collectio
 
     The audit log says of the prompt and the `unlogged` only that they changed.
     """
-    values, changes = dict(values), {}
+    values = dict(values)
     if trigger._state.adding:
         trigger.created_by = member.user
     else:
@@ -51,12 +73,7 @@ def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collectio
         values["agent"] = agents.access_agent(member, values["agent"])
     check_name = values.pop("check", trigger.check_name)
     is_placed, place_name = "place" in values, values.pop("place", "")
-    for name, value in values.items():
-        if trigger._state.adding or getattr(trigger, name) != value:
-            setattr(trigger, name, value)
-            is_plain = isinstance(value, bool | int) or value is None
-            shown = {"to": value if is_plain else str(value)}
-            changes[name] = "changed" if name in ("prompt", *unlogged) else shown
+    changes = assign(trigger, values, ["prompt", *unlogged])
     check_manages(member, trigger)
     check = demands.check_of(trigger.agent, check_name) if check_name else None
     if check != trigger.result_check:
@@ -67,9 +84,7 @@ def save(member: Member, trigger: T, values: dict[str, Any], unlogged: Collectio
         if not knows_place(member, trigger):
             raise Invalid(f"You cannot bring another agent into {HIDDEN_PLACE}.", "agent")
         places.seat(member, trigger.place, trigger.agent)
-    # Those of a deleted agent are hidden, and must not keep their names.
-    orphans = Trigger.objects.filter(org=member.org, removed_at=None)
-    orphans.exclude(agent__removed_at=None).update(removed_at=timezone.now(), sealed_secrets="")
+    free_names(Trigger, member)
     named.save(member, trigger, changes)
     return trigger
 
@@ -90,10 +105,12 @@ def fresh_secret() -> str:
 
 
 @transaction.atomic
-def renew_secret(member: Member, trigger: Trigger) -> None:
+def renew_secret(
+    member: Member, trigger: Trigger | Check, fresh: Callable[[], str] = fresh_secret
+) -> None:
     named.lock(trigger)
     check_manages(member, trigger)
-    trigger.sealed_secrets = fresh_secret()
+    trigger.sealed_secrets = fresh()
     trigger.save(update_fields=["sealed_secrets"])
     audit.record(member, f"{trigger.kind}.secret_renewed", trigger.name)
 
@@ -130,10 +147,14 @@ def may_add(member: Member) -> bool:
     return member.may_act and Agent.objects.managed_by(member).exists()
 
 
+def check_may_add(member: Member, kind: str) -> None:
+    check_may_act(member, f"add a {kind}")
+    if not may_add(member):
+        raise Forbidden(f"A {kind} takes an agent that you edit. Make an agent first.")
+
+
 def agent_choices(member: Member) -> list[tuple[str, str]]:
-    if choices := Agent.objects.managed_by(member).as_choices():
-        return choices
-    raise Invalid("This takes an agent that you edit. Make one first.", "agent")
+    return Agent.objects.managed_by(member).as_choices()
 
 
 def readable_sessions(member: Member, runs: Iterable[Run]) -> set[str]:

@@ -20,7 +20,7 @@ def office(tmp_path):
 def add_gate(page, use, agent):
     for name in ("Judgements", "Gates"):
         page.get_by_role("navigation", name="Main").get_by_role("link", name=name).click()
-    page.get_by_role("link", name="Add gate").click()
+    page.get_by_role("link", name="New gate").click()
     page.get_by_label("What it decides").select_option(label=use)
     press(page, "Add gate")
     page.get_by_role("dialog").locator("[name=agent]").select_option(agent)

@@ -179,9 +179,11 @@ def test_a_spam_gate_that_cannot_judge_holds_the_message_until_a_person_lets_it_
 @pytest.mark.parametrize(("fallback", "woke"), [({}, ["helper"]), ({"fallback": "hold"}, [])])
 def test_a_reply_gate_that_cannot_judge_lets_the_message_through(team, taught, fallback, woke):
     room = team.add_room("help", "public", team.editor)
-    add_gate(team, "reply", rule(("untaught", "yes")), place="help", **fallback)
+    gate = add_gate(team, "reply", rule(("untaught", "yes")), place="help", **fallback)
     assert team.say(team.member, room, "Well").woke == woke
     assert "cannot judge" in Notification.objects.get(member=team.editor).title
+    shown = team.browser(team.editor).get(team.org.url("gate", gate["id"]))
+    assert "untaught cannot answer until it has" in shown.text
 
 
 def test_the_answer_to_an_agents_question_is_not_taken_for_a_thank_you(team, room):

@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.text import slugify
 
 from agents import agents, named
@@ -13,6 +12,7 @@ from agents.models import Agent
 from core.errors import Conflict, Invalid, NotFound, get_or_refuse
 from orgs import audit
 from orgs.models import Member
+from triggers import triggers
 from triggers.actions import fields, records, wording
 from triggers.actions.models import Action
 from triggers.checks import demands
@@ -74,11 +74,7 @@ def create(member: Member, values: dict[str, Any], if_no_tool: Objection = refus
     agent = agents.access_managed(member, values["agent"])
     if agent.actions.filter(removed_at=None).count() >= MAX_PER_AGENT:
         raise Conflict(f"An agent may have {MAX_PER_AGENT} quick actions.")
-    # A deleted agent's actions are hidden, and must not keep their names taken.
-    orphans = Action.objects.filter(
-        org=member.org, removed_at=None, agent__removed_at__isnull=False
-    )
-    orphans.update(removed_at=timezone.now())
+    triggers.free_names(Action, member)
     action = Action(org=member.org, agent=agent, created_by=member.user)
     name = values.get("name") or free_name(agent, values["label"])
     return change(member, action, values | {"name": name}, if_no_tool)

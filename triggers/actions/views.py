@@ -79,7 +79,11 @@ class TranscriberForm(Form):
         help_text="What comes before /audio/transcriptions.",
         widget=forms.TextInput({"placeholder": "https://api.openai.com/v1"}),
     )
-    model = forms.CharField(max_length=200, help_text="As the service names it.")
+    model = forms.CharField(
+        max_length=200,
+        help_text="As the service names it.",
+        widget=forms.TextInput({"placeholder": "whisper-1"}),
+    )
     language = forms.CharField(
         required=False, help_text="A code such as en or zh. Empty lets the service tell."
     )

@@ -11,11 +11,13 @@ from agents import agents, named, permissions
 from agents.models import Agent
 from core import outbound
 from core.errors import Conflict, Forbidden, Invalid, get_or_refuse
-from orgs import audit, secrets
+from orgs import secrets
 from orgs.access import check_may_act
 from orgs.models import Member
+from triggers import triggers
 from triggers.checks import demands, seams
 from triggers.checks.models import SECRET, Check
+from triggers.triggers import check_manages as check_manages
 
 OTHER_AGENTS = ("second_agent", "next_agent")
 # The audit log says only that these changed. An address may hold a token.
@@ -34,13 +36,6 @@ def access(member: Member, name: str) -> Check:
 def access_managed(member: Member, name: str) -> Check:
     check_manages(member, check := access(member, name))
     return check
-
-
-def check_manages(member: Member, check: Check) -> None:
-    check_may_act(member, "change a check")
-    if not check.is_managed_by(member):
-        who = f"the editors of {check.agent.name} or an admin"
-        raise Forbidden(f"Only {who} can do this with its checks.")
 
 
 def settings_for(member: Member, check: Check) -> dict[str, Any]:
@@ -83,18 +78,12 @@ def change(member: Member, check: Check, values: dict[str, Any]) -> Check:
 @transaction.atomic
 def store(member: Member, check: Check, values: dict[str, Any]) -> Check:
     named.lock(check)
-    changes = {}
-    for name, value in values.items():
-        if name in OTHER_AGENTS:
-            value = other_agent(member, check, name, value)
-        if check._state.adding or getattr(check, name) != value:
-            setattr(check, name, value)
-            shown = {"to": value if isinstance(value, int | None) else str(value)}
-            changes[name] = "changed" if name in UNLOGGED else shown
-    # Those of a deleted agent are hidden, and must not keep their names.
-    orphans = Check.objects.filter(org=member.org, removed_at=None).exclude(agent__removed_at=None)
-    for orphan in orphans:
-        Check.objects.filter(pk=orphan.pk).update(removed_at=orphan.agent.removed_at)
+    found = {
+        name: other_agent(member, check, name, value) if name in OTHER_AGENTS else value
+        for name, value in values.items()
+    }
+    changes = triggers.assign(check, found, UNLOGGED)
+    triggers.free_names(Check, member)
     named.save(member, check, changes)
     if not check.keeps_script:
         check.scripts.all().delete()
@@ -130,20 +119,19 @@ def fresh_secret() -> str:
     return secrets.seal({SECRET: f"whsec_{base64.b64encode(os.urandom(32)).decode()}"})
 
 
-@transaction.atomic
 def renew_secret(member: Member, check: Check) -> None:
-    named.lock(check)
-    check_manages(member, check)
-    check.sealed_secrets = fresh_secret()
-    check.save(update_fields=["sealed_secrets"])
-    audit.record(member, "check.secret_renewed", check.name)
+    triggers.renew_secret(member, check, fresh_secret)
+
+
+def users_of(check: Check) -> list[str]:
+    return [user for find in seams.users.values() for user in find(check)]
 
 
 @transaction.atomic
 def remove(member: Member, check: Check) -> None:
     """Its results stay. Whatever demands it would go unchecked, and so must let go of it first."""
     check_manages(member, check)
-    if users := [user for find in seams.users.values() for user in find(check)]:
+    if users := users_of(check):
         raise Conflict(f"{check.name} is still used by {', '.join(users)}. Change that first.")
     check.scripts.all().delete()
     named.remove(member, check)

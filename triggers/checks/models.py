@@ -28,6 +28,8 @@ class Check(Named):
         DISPUTED = "disputed", "If it is in doubt"
         NEVER = "never"
 
+    kind = "check"  # As a trigger has, for refusals and the audit log.
+
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="checks")
     schema = models.JSONField(blank=True)  # An empty one lets any value through.
     validator = models.TextField(blank=True, validators=[MAX_COMMAND])

@@ -12,7 +12,8 @@ from core.pages import done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from sessions.action_views import composed
-from triggers.checks import checks, demands, forms, scripts, seams
+from triggers import pages
+from triggers.checks import checks, demands, forms, scripts
 from triggers.checks.models import Check
 
 
@@ -39,11 +40,10 @@ def overview_page(
         "secret": secret,
     }
     if check.is_managed_by(member):
-        context["users"] = [user for find in seams.users.values() for user in find(check)]
-    response = tab_page(request, member, check, "overview", **context)
-    if secret:
-        response["HX-Push-Url"] = check.path
-    return response
+        context["users"] = checks.users_of(check)
+    return pages.showing(
+        secret, tab_page(request, member, check, "overview", **context), check.path
+    )
 
 
 @member_view

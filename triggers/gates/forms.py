@@ -20,13 +20,18 @@ AGENT_LABELS = {Use.SPAM: "Only this moderator gets it", Use.REPLY: "This agent 
 
 
 class NewGateForm(Form):
-    use = forms.ChoiceField(label="What it decides", choices=Use.choices)
+    use = forms.ChoiceField(
+        label="What it decides", choices=Use.choices, widget=forms.Select({"autofocus": True})
+    )
 
     def __init__(self, request: HttpRequest, member: Member) -> None:
         managed = Agent.objects.managed_by(member).exclude(runtime=SCRIPT_RUNTIME)
-        names = managed.as_choices()
+        names, shared = managed.as_choices(), places.choices(member)
+        advice = "" if shared else "First make a room, or connect a chat platform."
         fields = {
-            "place": forms.ChoiceField(label="In", choices=places.choices(member), required=False),
+            "place": forms.ChoiceField(
+                label="In", choices=shared, required=False, help_text=advice
+            ),
             "agent": forms.ChoiceField(label="For new sessions of", choices=names, required=False),
         }
         super().__init__(request, fields=fields, initial=request.GET.dict())
@@ -42,7 +47,9 @@ class ConditionForm(Form):
     def __init__(self, request: HttpRequest, member: Member, gate: Gate, *, is_rule: bool) -> None:
         super().__init__(request, fields=outcome_fields(gate) if is_rule else {})
         self.member, groups = member, answers(member)
-        self.fields["answer"] = forms.ChoiceField(label="When this answer", choices=groups)
+        self.fields["answer"] = forms.ChoiceField(
+            label="When this answer", choices=groups, widget=forms.Select({"autofocus": True})
+        )
         fitting = (
             options for name, options in groups if STARTER_FOR.get(Use(gate.use)) == name.split()[0]
         )

@@ -4,26 +4,23 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from agents.models import Agent
-from core.errors import Forbidden, Invalid, NotFound
+from core.errors import Invalid, NotFound
 from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
+from triggers import triggers
 from triggers.gates import findings, forms, gates
 from triggers.gates.models import MAX_CONDITIONS, Gate, Rule
 from triggers.judgements import judgements, thresholds, verdicts
+from triggers.judgements.models import Judgement, Lesson
 
 MAX_STOPPED = 100
-
-
-def may_add(member: Member) -> bool:
-    return Agent.objects.managed_by(member).exists()
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     found = Gate.objects.visible_to(member).select_related("place", "agent")
     rows = sorted(found, key=lambda g: (str(g.place or g.agent), Gate.Use.values.index(g.use)))
-    return page(request, "gates/list.html", gates=rows, may_add=may_add(member), **context)
+    return page(request, "gates/list.html", gates=rows, may_add=triggers.may_add(member), **context)
 
 
 def tab_page(
@@ -33,11 +30,20 @@ def tab_page(
     return page(request, f"gates/{tab}.html", gate=gate, manages=manages, **context)
 
 
+def untaught(member: Member, names: set[str]) -> list[str]:
+    """Those of these judgements that cannot answer, for want of examples."""
+    local = Judgement.objects.visible_to(member).filter(back_end=Judgement.BackEnd.LOCAL)
+    lacking = Lesson.objects.filter(judgement__in=local.filter(name__in=names)).exclude(problem="")
+    return sorted(lacking.values_list("judgement__name", flat=True))
+
+
 def rules_page(request: HttpRequest, member: Member, gate: Gate, **context: Any) -> HttpResponse:
     rules = [
         (rule, findings.outcome_of(gate, rule, rule.agent)) for rule in gates.named_rules(gate)
     ]
     context |= {"otherwise": findings.Finding(gate).outcome, "problems": gates.problems(gate)}
+    asked = {condition.judgement for rule, _ in rules for condition in rule.when}
+    context["untaught"] = untaught(member, asked)
     return tab_page(request, member, gate, "rules", rules=rules, most=MAX_CONDITIONS, **context)
 
 
@@ -65,8 +71,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         gate = gates.create_gate(member, values)
         return redirect(member.org.url("gate-new-rule", gate.pk))
 
-    if not may_add(member):
-        raise Forbidden("A gate steers agents that you edit, and you edit none.")
+    triggers.check_may_add(member, "gate")
     form = forms.NewGateForm(request, member)
     return form.submit(save) or list_page(request, member, form=form)
 

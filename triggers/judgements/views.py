@@ -11,6 +11,7 @@ from core.errors import Invalid, Unavailable
 from core.pages import done, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
+from triggers import pages
 from triggers.judgements import (
     evaluation,
     forms,
@@ -31,7 +32,8 @@ def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpRespo
     def counts(rows: Any) -> dict[str, int]:
         return dict(rows.visible_to(member).values_list("judgement").annotate(Count("pk")))
 
-    found = Judgement.objects.visible_to(member).order_by("name")
+    words = pages.filter_words(request)
+    found = Judgement.objects.visible_to(member).filter(name__icontains=words).order_by("name")
     lessons = Lesson.objects.filter(judgement__in=found)
     problems = dict(lessons.values_list("judgement", "problem"))
     recent = Verdict.objects.filter(created_at__gt=timezone.now() - timedelta(days=7))
@@ -75,6 +77,7 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     def show(**context: Any) -> HttpResponse:
         context |= {"form": form, "may_try": judging.may_try(member, judgement)}
         context["agents"] = judgements.agents_of(member, judgement)
+        context["is_described"] = any(each.get("description") for each in judgement.criteria)
         return tab_page(request, member, judgement, "overview", **context)
 
     def ask(values: dict[str, Any]) -> HttpResponse:

@@ -12,19 +12,18 @@ from agents.models import Repository
 from core.errors import Invalid
 from core.pages import Form, text_area
 from orgs.models import Member
-from triggers import triggers
+from triggers.forms import pickers, stored, whole_number
 from triggers.meetings import meetings, projects, transcripts
 from triggers.meetings.models import MAX_TITLE_CHARS, Project
-from triggers.webhooks.forms import pickers, whole_number
+from triggers.schedules.forms import zone_choices
 
 DATE = re.compile(r"(\d{4})[-_.](\d\d)[-_.](\d\d)")
 
 
 def project_pickers(member: Member, place: str | None = None) -> dict[str, forms.Field]:
     names = Repository.objects.visible_to(member).order_by("name").values_list("name", flat=True)
-    fields = pickers(member, place)
-    fields["agent"].label = "Agent that writes them up"
-    fields["place"].help_text = "Whoever reads this place reads the meetings, and can add one."
+    place_help = "Whoever reads this place reads the meetings, and can add one."
+    fields = pickers(member, place, "Agent that writes them up", place_help)
     fields["repository"] = forms.ChoiceField(
         label="Documentation repository",
         choices=[("", "The agent's own"), *((name, name) for name in names)],
@@ -41,7 +40,9 @@ class NewProjectForm(Form):
 class ProjectForm(Form):
     name = forms.CharField()
     folder = optional("Folder", "It holds meetings/. By default the project's name.", **CODE)
-    timezone = forms.CharField(label="Time zone", help_text="It decides a meeting's date.")
+    timezone = forms.ChoiceField(
+        label="Time zone", choices=zone_choices, help_text="It decides a meeting's date."
+    )
     prompt = text_area("More instructions for a write-up", 4, "Such as where the designs are.")
     spoken_names = optional("Also called", "What people call the agent aloud, with commas.")
     listen_seconds = whole_number(
@@ -49,10 +50,8 @@ class ProjectForm(Form):
     )
 
     def __init__(self, request: HttpRequest, member: Member, project: Project) -> None:
-        place = triggers.place_name(member, project)
-        named = {"agent": project.agent.name, "repository": project.repository.name}
-        stored = vars(project) | named | {"place": place or ""}
-        super().__init__(request, editing=stored, fields=project_pickers(member, place))
+        editing = stored(member, project) | {"repository": project.repository.name}
+        super().__init__(request, editing=editing, fields=project_pickers(member, editing["place"]))
 
 
 class MeetingForm(Form):
@@ -61,7 +60,9 @@ class MeetingForm(Form):
     def __init__(self, request: HttpRequest, member: Member) -> None:
         known = projects.listed(member).order_by("name")
         choices = [(row.name, row.name) for row in known if meetings.may_drive(member, row)]
-        fields = {"project": forms.ChoiceField(choices=choices)}
+        fields = {
+            "project": forms.ChoiceField(choices=choices, widget=forms.Select({"autofocus": True}))
+        }
         initial = {"project": request.GET.get("project")}
         super().__init__(request, fields=fields, initial=initial, files=request.FILES or None)
         self.order_fields(["project"])
@@ -102,4 +103,8 @@ def read_name(name: str) -> tuple[str, date | None]:
 
 
 class RetryForm(Form):
-    title = forms.CharField(max_length=MAX_TITLE_CHARS, help_text="It names the file.")
+    title = forms.CharField(
+        max_length=MAX_TITLE_CHARS,
+        help_text="It names the file.",
+        widget=forms.TextInput({"autofocus": True}),
+    )

@@ -45,11 +45,24 @@ def check_may_drive(member: Member, project: Project) -> None:
         raise Forbidden(f"You may not use {project.agent.name}, which takes these meetings.")
 
 
-def check_may_add(member: Member, project: Project) -> None:
+def reads_meetings(member: Member, project: Project) -> bool:
     """An admin manages projects whose meetings they may not read."""
-    check_may_drive(member, project)
     is_editor = project.place is None and project.agent.is_edited_by(member)
-    if not (is_editor or triggers.knows_place(member, project)):
+    return is_editor or triggers.knows_place(member, project)
+
+
+def may_add(member: Member, project: Project) -> bool:
+    return may_drive(member, project) and reads_meetings(member, project)
+
+
+def may_add_any(member: Member) -> bool:
+    known = Project.objects.visible_to(member).select_related("agent", "place")
+    return any(may_add(member, project) for project in known)
+
+
+def check_may_add(member: Member, project: Project) -> None:
+    check_may_drive(member, project)
+    if not reads_meetings(member, project):
         raise Forbidden(f"Only those who read the meetings of {project.name} can add one.")
 
 

@@ -3,14 +3,12 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from core.errors import Forbidden
 from core.pages import done, form_view, page
 from orgs.access import member_view
 from orgs.models import Member
-from triggers import triggers
-from triggers.meetings import filing, forms, projects
+from triggers import pages, triggers
+from triggers.meetings import filing, forms, meetings, projects
 from triggers.meetings.models import Project
-from triggers.triggers import may_add
 
 CURL = """\
 curl '{url}?title=Weekly+sync' \\
@@ -23,19 +21,22 @@ def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpRespo
         (project, filing.obstacle(project), triggers.place_label(member, project))
         for project in projects.listed(member).order_by("name")
     ]
-    return page(request, "meetings/projects.html", rows=rows, may_add=may_add(member), **context)
+    context |= {"rows": rows, "may_add": triggers.may_add(member)}
+    return page(request, "meetings/projects.html", **context)
 
 
 def project_page(
     request: HttpRequest, member: Member, project: Project, secret: str = "", **context: Any
 ) -> HttpResponse:
-    context |= {"problem": filing.obstacle(project), "place": triggers.place_label(member, project)}
+    context |= {
+        "obstacle": filing.obstacle(project),
+        "place": triggers.place_label(member, project),
+    }
     context |= {"curl": CURL.format(url=project.url, secret=secret or "SECRET"), "secret": secret}
-    manages = project.is_managed_by(member)
-    response = page(request, "meetings/project.html", project=project, manages=manages, **context)
-    if secret:
-        response["HX-Push-Url"] = project.path
-    return response
+    context["manages"] = project.is_managed_by(member)
+    context["may_meet"] = meetings.may_add(member, project)
+    response = page(request, "meetings/project.html", project=project, **context)
+    return pages.showing(secret, response, project.path)
 
 
 @member_view
@@ -51,8 +52,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         project = projects.create(member, values)
         return project_page(request, member, project, project.secret)
 
-    if not may_add(member):
-        raise Forbidden("Only an agent's editors or an admin can add a project.")
+    triggers.check_may_add(member, "project")
     form = forms.NewProjectForm(request, fields=forms.project_pickers(member))
     return form.submit(save) or list_page(request, member, form=form)
 
@@ -70,7 +70,7 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         saved = projects.change(member, projects.access(member, name), values)
         return done(request, "Saved.", saved.path)
 
-    triggers.check_manages(member, project := projects.access(member, name))
+    project = triggers.access_managed(member, Project, name)
     form = forms.ProjectForm(request, member, project)
     return form.submit(save) or project_page(request, member, project, form=form)
 

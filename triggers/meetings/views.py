@@ -14,9 +14,9 @@ from orgs.models import Member
 from sessions import posts, queueing
 from sessions.models import Session
 from sessions.transcript import Transcript
+from triggers import pages, triggers
 from triggers.meetings import forms, live, meetings, projects, transcripts
 from triggers.meetings.models import Meeting
-from triggers.triggers import may_add
 
 PAGE_SIZE = 50
 MAX_LINES, MAX_CAPTIONS = 2000, 200
@@ -25,17 +25,17 @@ MAX_LINES, MAX_CAPTIONS = 2000, 200
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     chosen, skipped = request.GET.get("project", ""), number(request.GET.get("skip"))
     rows = meetings.listed(member).order_by("-is_live", "-date", "-created_at")
+    rows = rows.filter(title__icontains=words) if (words := pages.filter_words(request)) else rows
     rows = rows.filter(project__name=chosen) if chosen else rows
     found = list(rows[skipped : skipped + PAGE_SIZE + 1])
-    known = list(projects.listed(member))
     context |= {
         "rows": found[:PAGE_SIZE],
-        "chosen": chosen,
+        "narrowed": chosen,
         "skipped": skipped,
         "older": skipped + PAGE_SIZE if len(found) > PAGE_SIZE else 0,
-        "has_projects": bool(known),
-        "may_meet": any(meetings.may_drive(member, project) for project in known),
-        "may_add": may_add(member),
+        "has_projects": projects.listed(member).exists(),
+        "may_meet": meetings.may_add_any(member),
+        "may_add": triggers.may_add(member),
     }
     return page(request, "meetings/list.html", **context)
 
@@ -52,7 +52,7 @@ def meeting_list(request: HttpRequest, member: Member) -> HttpResponse:
 
 def check_has_project(form: forms.MeetingForm) -> None:
     if not getattr(form.fields["project"], "choices", None):
-        raise Forbidden("This takes a project whose agent you may use.")
+        raise Forbidden("This takes a project whose agent you may use. Add one under Projects.")
 
 
 @member_view

@@ -10,6 +10,7 @@ from orgs.models import Member
 from sessions import places, reach
 from sessions.models import Place
 from triggers import triggers
+from triggers.forms import place_choices
 from triggers.responsibilities.models import Responsibility
 from triggers.responsibilities.presets import PRESETS
 from triggers.schedules import forms as schedule_forms
@@ -45,8 +46,6 @@ class ResponsibilityForm(Form, schedule_forms.Timing):
         values |= {"is_timed": bool(shown.cron), "after_merge": bool(shown.event)}
         values["repository"] = shown.repository and shown.repository.name
         values["place"] = triggers.place_name(member, shown)
-        if values["place"] == triggers.HIDDEN_PLACE:
-            audiences.append((triggers.HIDDEN_PLACE, triggers.HIDDEN_PLACE.capitalize()))
         fields = {
             "repository": forms.ChoiceField(
                 label="In the repository",
@@ -56,7 +55,7 @@ class ResponsibilityForm(Form, schedule_forms.Timing):
             ),
             "place": forms.ChoiceField(
                 label="Readers",
-                choices=audiences,
+                choices=place_choices(audiences, values["place"]),
                 required=False,
                 help_text="They can read its checks and the work that is approved. A check posts "
                 "nothing; approved work answers in a place that you choose here.",

@@ -7,15 +7,15 @@ from agents import agents
 from agents.models import Agent
 from approvals.proposals import limits
 from core.errors import Invalid
-from core.pages import Stretch, done, form_view, page, stay
+from core.pages import done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
-from triggers import runs, triggers
+from triggers import pages, triggers
 from triggers.responsibilities import checks, forms, responsibilities
+from triggers.responsibilities.models import Responsibility
 from triggers.responsibilities.presets import PRESETS
 from triggers.responsibilities.responsibilities import access_responsibility
 from triggers.schedules import schedules
-from triggers.schedules.views import HISTORY_STEP
 
 
 def tab_page(request: HttpRequest, agent: Agent, name: str, **context: Any) -> HttpResponse:
@@ -60,13 +60,8 @@ def create(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 @require_GET
 def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     row = access_responsibility(member, name)
-    stretch = Stretch(request, HISTORY_STEP)
-    found = list(schedules.history(row)[: stretch.limit + 1])
-    made = list(checks.proposals_of(member, found))
-    history = [
-        (run, runs.why_waiting(run), [one for one in made if one.session_id == run.session_id])
-        for run in found[: stretch.limit]
-    ]
+    history = pages.history(request, member, schedules.history(row))
+    made = list(checks.proposals_of(member, [run for run, _ in history["runs"]]))
     return tab_page(
         request,
         row.agent,
@@ -75,9 +70,9 @@ def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         manages=row.is_managed_by(member),
         obstacle=checks.obstacle(row),
         place=triggers.place_label(member, row),
-        history=history,
-        readable=triggers.readable_sessions(member, found),
-        more=stretch.next_limit(found),
+        proposals=made,
+        proposing={one.session_id for one in made},
+        **history,
     )
 
 
@@ -89,8 +84,7 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         saved = responsibilities.save(member, fresh, forms.as_stored(values))
         return done(request, "Saved.", saved.path)
 
-    row = access_responsibility(member, name)
-    triggers.check_manages(member, row)
+    row = triggers.access_managed(member, Responsibility, name)
     form = forms.ResponsibilityForm(request, member, row.agent, row)
     return form.submit(save) or tab_page(request, row.agent, "form", form=form, responsibility=row)
 

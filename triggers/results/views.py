@@ -15,6 +15,7 @@ from orgs.access import member_view
 from orgs.models import Member
 from sessions import files
 from sessions.models import File
+from triggers import pages, triggers
 from triggers.checks import checks
 from triggers.checks.models import Result
 from triggers.results import (
@@ -44,7 +45,7 @@ SUBSETS = {"": "All", State.WAITING: "To be confirmed", Result.State.FAILED: "Fa
 def result_list(request: HttpRequest, member: Member) -> HttpResponse:
     wanted = {name: request.GET.get(name, "") for name in ("state", "agent", "check", "session")}
     rows = results.in_brief(results.listed(member, **wanted)).order_by("-created_at")
-    if words := request.GET.get("q", "").strip():
+    if words := pages.filter_words(request):
         rows = rows.filter(session__conversation__title__icontains=words)
     limit = min(number(request.GET.get("limit")) or PAGE_SIZE, MAX_LISTED)
     found = list(rows[: limit + 1])
@@ -54,6 +55,7 @@ def result_list(request: HttpRequest, member: Member) -> HttpResponse:
         results=found[:limit],
         more=limit + PAGE_SIZE if limit < len(found) and limit < MAX_LISTED else None,
         subsets=SUBSETS.items(),
+        may_add=triggers.may_add(member),
         state=wanted.pop("state"),
         narrowed=" · ".join(f"{name} {value}" for name, value in wanted.items() if value),
     )

@@ -8,9 +8,9 @@ from agents.forms import CODE, name_field, optional
 from core.errors import Invalid
 from core.pages import Form, picker, text_area
 from orgs.models import Member
-from sessions import places, prompts
-from triggers import triggers
+from sessions import prompts
 from triggers.checks.forms import check_picker
+from triggers.forms import pickers, stored
 from triggers.schedules import presets, times
 from triggers.schedules.models import Schedule
 
@@ -75,27 +75,15 @@ class ScheduleForm(Form, Timing):
     )
 
     def __init__(self, request: HttpRequest, member: Member, schedule: Schedule | None) -> None:
-        choices = [("", "Nowhere: only for its editors"), *places.choices(member)]
+        place = None
         if schedule:
-            place = triggers.place_name(member, schedule)
-            stored = vars(schedule) | presets.to_controls(schedule.cron)
-            stored["check"] = schedule.check_name or ""
-            options = {"editing": stored | {"agent": schedule.agent.name, "place": place}}
-            if place == triggers.HIDDEN_PLACE:
-                choices.append((place, place.capitalize()))
+            editing = stored(member, schedule) | presets.to_controls(schedule.cron)
+            options, place = {"editing": editing}, editing["place"]
         else:
             first = vars(Schedule()) | presets.to_controls(FIRST_CRON)
             options = {"initial": first | {"agent": request.GET.get("agent")}}
-        fields = {
-            "agent": forms.ChoiceField(choices=triggers.agent_choices(member)),
-            "check": check_picker(member),
-            "place": forms.ChoiceField(
-                label="Post in",
-                choices=choices,
-                required=False,
-                help_text="Each answer opens a thread there. The agent is added if it is not in.",
-            ),
-        }
+        place_help = "Each answer opens a thread there. The agent is added if it is not in."
+        fields = pickers(member, place, "Agent", place_help) | {"check": check_picker(member)}
         super().__init__(request, fields=fields, **options)
         if schedule:
             del self.fields["name"].widget.attrs["autofocus"]

@@ -4,17 +4,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 
-from core.errors import Forbidden, Invalid
-from core.pages import Stretch, done, form_view, page, stay
+from core.errors import Invalid
+from core.pages import done, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
-from triggers import runs, triggers
+from triggers import pages, runs, triggers
 from triggers.models import Run
 from triggers.schedules import forms, presets, schedules
 from triggers.schedules.models import Schedule
 from triggers.schedules.schedules import access_schedule
 
-HISTORY_STEP = 30
 SUBSETS = {"worked": Run.WORKED, "problems": (Run.State.FAILED, Run.State.MISSED)}
 
 
@@ -30,10 +29,10 @@ def standing(member: Member, schedule: Schedule) -> dict[str, Any]:
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    agent, words = request.GET.get("agent", ""), request.GET.get("q", "").strip()[:100]
+    agent, words = request.GET.get("agent", ""), pages.filter_words(request)
     found = schedules.listed(member, agent).filter(name__icontains=words).order_by("name")
-    context |= {"rows": [standing(member, schedule) for schedule in found], "of_agent": agent}
-    return page(request, "schedules/list.html", may_create=triggers.may_add(member), **context)
+    context |= {"rows": [standing(member, schedule) for schedule in found], "narrowed": agent}
+    return page(request, "schedules/list.html", may_add=triggers.may_add(member), **context)
 
 
 def tab_page(
@@ -56,8 +55,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         schedule = schedules.create_schedule(member, forms.as_stored(values))
         return done(request, f"Added {schedule.name}.", schedule.path)
 
-    if not triggers.may_add(member):
-        raise Forbidden("Only an agent's editors or an admin can give it a schedule.")
+    triggers.check_may_add(member, "schedule")
     form = forms.ScheduleForm(request, member, None)
     return form.submit(save) or list_page(request, member, form=form)
 
@@ -79,21 +77,11 @@ def preview(request: HttpRequest, member: Member) -> HttpResponse:
 @require_GET
 def overview(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     schedule, show = access_schedule(member, name), request.GET.get("show", "")
-    stretch = Stretch(request, HISTORY_STEP)
     history = schedules.history(schedule)
     history = history.filter(state__in=SUBSETS[show]) if show in SUBSETS else history
-    found = list(history[: stretch.limit + 1])
-    return tab_page(
-        request,
-        member,
-        schedule,
-        "schedule",
-        outlook=forms.outlook(schedule.cron, schedule.timezone),
-        runs=found[: stretch.limit],
-        readable=triggers.readable_sessions(member, found),
-        show=show,
-        more=stretch.next_limit(found),
-    )
+    context = pages.history(request, member, history)
+    outlook = forms.outlook(schedule.cron, schedule.timezone)
+    return tab_page(request, member, schedule, "schedule", outlook=outlook, show=show, **context)
 
 
 @member_view
@@ -103,8 +91,7 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         saved = schedules.save(member, access_schedule(member, name), forms.as_stored(values))
         return done(request, "Saved.", saved.path)
 
-    schedule = access_schedule(member, name)
-    triggers.check_manages(member, schedule)
+    schedule = triggers.access_managed(member, Schedule, name)
     form = forms.ScheduleForm(request, member, schedule)
     return form.submit(save) or tab_page(request, member, schedule, "settings", form=form)
 

@@ -6,29 +6,17 @@ from django.http import HttpRequest
 from agents.forms import CODE, name_field, optional
 from core.pages import Form, text_area
 from orgs.models import Member
-from sessions import places
+from triggers import forms as shared
 from triggers import triggers
 from triggers.checks.forms import check_picker
+from triggers.forms import whole_number
 from triggers.webhooks.models import Webhook, mapping_choices
 from triggers.webhooks.reading import DEFAULT_PROMPT
 
 
 def pickers(member: Member, place: str | None = None) -> dict[str, forms.Field]:
-    choices = [("", "Nowhere: only the agent's editors read along"), *places.choices(member)]
-    choices += [(place, place.capitalize())] if place == triggers.HIDDEN_PLACE else []
-    return {
-        "agent": forms.ChoiceField(label="Agent to wake", choices=triggers.agent_choices(member)),
-        "place": forms.ChoiceField(
-            label="Post in",
-            choices=choices,
-            required=False,
-            help_text="Whoever reads this place reads the sessions and the payloads.",
-        ),
-    }
-
-
-def whole_number(label: str, help_text: str = "") -> forms.IntegerField:
-    return forms.IntegerField(label=label, help_text=help_text)
+    place_help = "Whoever reads this place reads the sessions and the payloads."
+    return shared.pickers(member, place, "Agent to wake", place_help)
 
 
 class NewForm(Form):
@@ -86,10 +74,8 @@ class SettingsForm(Form):
     per_minute = whole_number("Most deliveries a minute")
 
     def __init__(self, request: HttpRequest, member: Member, webhook: Webhook) -> None:
-        place = triggers.place_name(member, webhook)
-        stored = vars(webhook) | {"agent": webhook.agent.name, "place": place or ""}
-        stored["check"] = webhook.check_name or ""
-        fields = pickers(member, place) | {"check": check_picker(member)}
+        stored = shared.stored(member, webhook)
+        fields = pickers(member, stored["place"]) | {"check": check_picker(member)}
         super().__init__(request, editing=stored, fields=fields)
 
     def changes(self) -> dict[str, Any]:

@@ -4,12 +4,10 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from core.errors import Forbidden
 from core.pages import done, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
-from sessions.models import Place
-from triggers import runs, triggers
+from triggers import pages, runs, triggers
 from triggers.webhooks import deliveries, forms, reading, snippets, webhooks
 from triggers.webhooks.mappings import MAPPINGS
 from triggers.webhooks.models import KEPT_DAYS, Delivery, Webhook
@@ -22,18 +20,17 @@ MAX_SHOWN_CHARS = 200_000
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     agent = request.GET.get("agent", "")
     newest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-created_at")
-    found = webhooks.listed(member, agent).order_by("name")
-    found = found.annotate(last_at=Subquery(newest.values("created_at")[:1]))
-    known = set(Place.objects.visible_to(member).values_list("pk", flat=True))
-    rows = [(webhook, runs.obstacle(webhook), webhook.place_id in known) for webhook in found]
-    context |= {"rows": rows, "agent": agent, "may_add": triggers.may_add(member)}
+    found = webhooks.listed(member, agent).filter(name__icontains=pages.filter_words(request))
+    found = found.annotate(last_at=Subquery(newest.values("created_at")[:1])).order_by("name")
+    rows = [(row, runs.obstacle(row), triggers.place_label(member, row)) for row in found]
+    context |= {"rows": rows, "narrowed": agent, "may_add": triggers.may_add(member)}
     return page(request, "webhooks/list.html", **context)
 
 
 def tab_page(
     request: HttpRequest, member: Member, webhook: Webhook, tab: str, **context: Any
 ) -> HttpResponse:
-    context |= {"manages": webhook.is_managed_by(member), "problem": runs.obstacle(webhook)}
+    context |= {"manages": webhook.is_managed_by(member), "obstacle": runs.obstacle(webhook)}
     return page(request, f"webhooks/{tab}.html", webhook=webhook, **context)
 
 
@@ -42,9 +39,7 @@ def setup_page(
 ) -> HttpResponse:
     pasted = snippets.for_senders(webhook, secret or "SECRET")
     response = tab_page(request, member, webhook, "setup", secret=secret, snippets=pasted)
-    if secret:
-        response["HX-Push-Url"] = member.org.url("webhook-setup", webhook.name)
-    return response
+    return pages.showing(secret, response, member.org.url("webhook-setup", webhook.name))
 
 
 @member_view
@@ -60,8 +55,7 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
         webhook = webhooks.create(member, values)
         return setup_page(request, member, webhook, webhook.secret)
 
-    if not triggers.may_add(member):
-        raise Forbidden("Only an agent's editors or an admin can add a webhook.")
+    triggers.check_may_add(member, "webhook")
     initial = {"agent": request.GET.get("agent")}
     form = forms.NewForm(request, fields=forms.pickers(member), initial=initial)
     return form.submit(save) or list_page(request, member, form=form)
@@ -82,7 +76,7 @@ def log(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         "before": before,
         "state": state,
         "states": [pair for pair in Delivery.Outcome.choices if pair[0] != "waiting"],
-        "knows_place": triggers.place_name(member, webhook) != triggers.HIDDEN_PLACE,
+        "place": triggers.place_label(member, webhook),
         "is_held_up": not agent.host.online or agent.paused,
         "kept_days": KEPT_DAYS,
     }

@@ -21,8 +21,7 @@ def access(member: Member, name: str) -> Webhook:
 
 
 def access_managed(member: Member, name: str) -> Webhook:
-    triggers.check_manages(member, webhook := access(member, name))
-    return webhook
+    return triggers.access_managed(member, Webhook, name)
 
 
 def listed(member: Member, agent: str = "") -> QuerySet[Webhook]:
