@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET, require_POST
 from agents import draining, machines, named, placement, pool_load
 from agents.forms import HoldersField, MachineForm, NewMachineForm, SecretForm, pool_field
 from agents.models import Machine
-from core.pages import Form, done, form_view, page, stay
+from core.pages import Form, done, filtered, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 
@@ -27,8 +27,9 @@ def with_turns(machines: QuerySet[Any]) -> list[Any]:
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    rows = with_turns(Machine.objects.visible_to(member).select_related("pool"))
-    return page(request, "agents/machines.html", machines=rows, **context)
+    rows = filtered(request, Machine.objects.visible_to(member), "name", "pool__name")
+    found = with_turns(rows.select_related("pool"))
+    return page(request, "agents/machines.html", machines=found, **context)
 
 
 def overview_page(request: HttpRequest, member: Member, name: str, token: str = "") -> HttpResponse:
@@ -134,22 +135,6 @@ def access(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         owns=owns,
         manages=machine.is_managed_by(member),
     )
-
-
-@member_view
-@require_POST
-def evict(request: HttpRequest, member: Member, name: str) -> HttpResponse:
-    machine, evicted = machines.access_machine(member, name), "evict" in request.POST
-    agent = request.POST.get("evict" if evicted else "allow", "")
-    placement.set_evicted(member, machine, agent, evicted=evicted)
-    return stay(f"{agent} {'no longer runs' if evicted else 'may run'} here.")
-
-
-@member_view
-@require_POST
-def hand_over(request: HttpRequest, member: Member, name: str) -> HttpResponse:
-    placement.give_to_organisation(member, machines.access_machine(member, name))
-    return done(request, "It is the organisation's now.", member.org.url("machine-access", name))
 
 
 @member_view

@@ -13,7 +13,8 @@ from agents import machines, named, placement, pool_load, pool_tokens, pools
 from agents.forms import HoldersField, LabelsField, name_field, optional
 from agents.models import JOIN_POOL, Pool
 from agents.pool_api import PoolGrants, change_grants, grants_on
-from core.pages import Form, done, form_view, page, stay
+from core.durations import DurationField
+from core.pages import Form, done, filtered, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 
@@ -24,22 +25,29 @@ class NewPoolForm(Form):
     labels = LabelsField("Each of its machines has these, beside its own.")
     capacity = forms.IntegerField(
         required=False,
-        help_text="Turns at once on all its machines together. Empty for as many as they take.",
+        help_text="Turns at once on all its machines together.",
+        widget=forms.NumberInput({"placeholder": "As many as they take"}),
     )
 
 
 class PoolForm(NewPoolForm):
     name = forms.CharField()
-    failover_seconds = forms.IntegerField(
-        label="Seconds offline before a machine's sessions move",
-        required=False,
-        help_text="Work that was not pushed stays behind. Empty to wait until someone gives it up.",
+    failover_seconds = DurationField(
+        Pool,
+        "failover_seconds",
+        "Move an offline machine's sessions after",
+        "minute",
+        "Work that was not pushed stays behind. Empty to wait until someone gives it up.",
     )
     machine_max_turns = forms.IntegerField(
         label="Turns at once on each", help_text="For those that enrol from now on."
     )
-    expiry_seconds = forms.IntegerField(
-        label="Seconds offline before one is removed", help_text="Its sessions then move too."
+    expiry_seconds = DurationField(
+        Pool,
+        "expiry_seconds",
+        "Remove an offline one after",
+        "minute",
+        "Its sessions then move too.",
     )
 
 
@@ -66,7 +74,8 @@ def tab(
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    found = list(Pool.objects.visible_to(member).order_by("name"))
+    rows = Pool.objects.visible_to(member).order_by("name")
+    found = list(filtered(request, rows, "name", "description"))
     loads = pool_load.of_pools(found)
     return page(request, "pools/list.html", pools=[(p, loads[p.pk]) for p in found], **context)
 
@@ -127,22 +136,6 @@ def access(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     form = Form(request, editing=given, fields=fields)
     shown = {"owns": owns, "given": given, "hosted": hosted if owns else hosted.visible_to(member)}
     return form.submit(save) or tab(request, member, pool, "access", form=form, **shown)
-
-
-@member_view
-@require_POST
-def evict(request: HttpRequest, member: Member, name: str) -> HttpResponse:
-    pool, evicted = pools.access_pool(member, name), "evict" in request.POST
-    agent = request.POST.get("evict" if evicted else "allow", "")
-    placement.set_evicted(member, pool, agent, evicted=evicted)
-    return stay(f"{agent} {'no longer runs' if evicted else 'may run'} on {pool.name}.")
-
-
-@member_view
-@require_POST
-def hand_over(request: HttpRequest, member: Member, name: str) -> HttpResponse:
-    placement.give_to_organisation(member, pools.access_pool(member, name))
-    return done(request, "It is the organisation's now.", member.org.url("pool-access", name))
 
 
 @member_view

@@ -7,9 +7,10 @@ from django.views.decorators.http import require_GET, require_POST
 
 from agents import machines, repositories
 from agents.forms import RepositoryForm
+from agents.machine_views import with_work
 from agents.models import Agent, Machine, Repository
 from core.errors import Conflict, Unavailable
-from core.pages import done, form_view, page
+from core.pages import done, filtered, form_view, page
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 
@@ -17,7 +18,7 @@ from orgs.models import Member
 @member_view
 @require_GET
 def repository_list(request: HttpRequest, member: Member) -> HttpResponse:
-    rows = Repository.objects.visible_to(member).order_by("name")
+    rows = filtered(request, Repository.objects.visible_to(member), "name", "url").order_by("name")
     visible = Q(agents__in=Agent.objects.visible_to(member))
     rows = rows.annotate(agent_count=Count("agents", filter=visible))
     return page(request, "agents/repositories.html", repositories=rows)
@@ -54,6 +55,7 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         repository=repository,
         form=form,
         manages=repository.is_managed_by(member),
+        agents=with_work(Agent.objects.visible_to(member).filter(repository=repository)),
         machines=Machine.objects.usable_by(member).order_by("created_at"),
     )
 

@@ -1,6 +1,8 @@
 from django.urls import path
 
-from agents import agent_views, machine_views, pool_views, repository_views
+from agents import agent_views, host_views, machine_views, pool_views, repository_views
+
+MACHINE, POOL = {"kind": "machine"}, {"kind": "pool"}
 
 urlpatterns = [
     path("new-agent", agent_views.create, name="new-agent"),
@@ -15,8 +17,8 @@ urlpatterns = [
     path("machines/<name>/settings", machine_views.edit, name="machine-settings"),
     path("machines/<name>/secrets", machine_views.secrets, name="machine-secrets"),
     path("machines/<name>/access", machine_views.access, name="machine-access"),
-    path("machines/<name>/evict", machine_views.evict, name="machine-evict"),
-    path("machines/<name>/hand-over", machine_views.hand_over, name="machine-hand-over"),
+    path("machines/<name>/evict", host_views.evict, MACHINE, name="machine-evict"),
+    path("machines/<name>/hand-over", host_views.hand_over, MACHINE, name="machine-hand-over"),
     path("machines/<name>/token", machine_views.replace_token, name="machine-token"),
     path("machines/<name>/probe", machine_views.probe, name="machine-probe"),
     path("machines/<name>/install", machine_views.install, name="machine-install"),
@@ -28,8 +30,8 @@ urlpatterns = [
     path("new-pool", pool_views.create, name="new-pool"),
     path("pools/<name>/settings", pool_views.edit, name="pool-settings"),
     path("pools/<name>/access", pool_views.access, name="pool-access"),
-    path("pools/<name>/evict", pool_views.evict, name="pool-evict"),
-    path("pools/<name>/hand-over", pool_views.hand_over, name="pool-hand-over"),
+    path("pools/<name>/evict", host_views.evict, POOL, name="pool-evict"),
+    path("pools/<name>/hand-over", host_views.hand_over, POOL, name="pool-hand-over"),
     path("pools/<name>/tokens", pool_views.tokens, name="pool-tokens"),
     path("pools/<name>/revoke", pool_views.revoke, name="pool-revoke"),
     path("pools/<name>/take-out", pool_views.take_out, name="pool-take-out"),

@@ -8,7 +8,7 @@ from computers import computers, control, forms, standing
 from computers.computers import access_computer
 from computers.models import Computer
 from core.errors import Invalid, get_or_refuse
-from core.pages import done, form_view, page, stay
+from core.pages import done, filtered, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 from sessions import conversations
@@ -16,6 +16,7 @@ from sessions import conversations
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     rows = Computer.objects.visible_to(member).select_related("machine").order_by("name")
+    rows = filtered(request, rows, "name", "machine__name")
     standings = [standing.of(member, computer) for computer in rows]
     return page(request, "computers/list.html", standings=standings, **context)
 

@@ -4,12 +4,15 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.db import OperationalError, connection
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
@@ -30,6 +33,8 @@ from core.errors import (
 log = logging.getLogger(__name__)
 
 MAX_LISTED = 1000
+
+Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 form_view = require_http_methods(["GET", "POST"])
 
@@ -117,6 +122,14 @@ def picker(
 def number(text: str | None) -> int:
     """From a query string. Anything but a number counts as none."""
     return int(text) if text and text.isdecimal() and len(text) < 16 else 0
+
+
+def filtered(request: HttpRequest, rows: Rows, *fields: str) -> Rows:
+    """Those that have what was typed into the list's filter in one of these fields."""
+    words = request.GET.get("q", "").strip()[:200]
+    if not words:
+        return rows
+    return rows.filter(reduce(or_, (Q(**{f"{field}__icontains": words}) for field in fields)))
 
 
 class Stretch:

@@ -12,7 +12,7 @@ from core.pages import page
 from orgs import audit, audit_export, audit_search
 from orgs.access import member_view
 from orgs.audit_search import Filters
-from orgs.models import AuditEntry, Member
+from orgs.models import AuditEntry, Member, describe_action
 
 PAGE_SIZE = 100
 
@@ -54,7 +54,10 @@ def audit_log(request: HttpRequest, member: Member, id: int | None = None) -> Ht
         query=f"?{request.GET.urlencode()}" if request.GET else "",
         problem=problem,
         actors=audit_search.actors(member),
-        families=audit_search.actions_by_family(member),
+        families=[
+            (family, describe_action(family), [(one, describe_action(one)) for one in actions])
+            for family, actions in audit_search.actions_by_family(member).items()
+        ],
         max_rows=audit_export.MAX_ROWS,
         opened=opened,
         changes=opened and in_full(opened),

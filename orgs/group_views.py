@@ -6,30 +6,23 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from core.pages import Form, done, form_view, page
-from orgs import groups
+from core.pages import Form, done, filtered, form_view, page, picker
+from orgs import groups, members
 from orgs.access import check_admin, member_view
 from orgs.models import Group, Member
 
 
 class GroupForm(Form):
     name = forms.CharField(widget=forms.TextInput({"autofocus": True, "placeholder": "backend"}))
-    members = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
 
     def __init__(self, request: HttpRequest, member: Member, **options: Any) -> None:
-        super().__init__(request, **options)
-        self.people = [
-            row.user for row in Member.objects.visible_to(member).order_by("user__email")
-        ]
-        field: Any = self.fields["members"]
-        field.choices = [(user.email, user.email) for user in self.people]
+        people = picker("Members", members.as_choices(member))
+        super().__init__(request, fields={"members": people}, **options)
 
 
 def groups_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     people = groups.people_by_group(member.org)
-    found = Group.objects.visible_to(member).filter(
-        name__icontains=request.GET.get("q", "").strip()[:200]
-    )
+    found = filtered(request, Group.objects.visible_to(member), "name")
     ordered = sorted(found, key=lambda group: (not group.is_everyone, group.name.lower()))
     rows = [(group, people[group.pk]) for group in ordered]
     return page(request, "orgs/groups.html", tab="groups", rows=rows, **context)

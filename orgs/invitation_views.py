@@ -6,7 +6,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from core.pages import Form, done, form_view, page
+from core.pages import Form, done, filtered, form_view, page
 from orgs import invitations
 from orgs.access import check_admin, member_view
 from orgs.models import Group, Member, Role
@@ -36,8 +36,7 @@ class InvitationForm(Form):
 
 
 def invitations_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    rows = invitations.access_pending(member).order_by("-created_at")
-    rows = rows.filter(email__icontains=request.GET.get("q", "").strip()[:200])
+    rows = filtered(request, invitations.access_pending(member), "email").order_by("-created_at")
     return page(request, "orgs/invitations.html", tab="invitations", rows=rows, **context)
 
 

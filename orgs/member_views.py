@@ -2,21 +2,19 @@
 
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
 from core.errors import get_or_refuse
-from core.pages import done, page
+from core.pages import done, filtered, page
 from orgs import accounts, groups, members
 from orgs.access import member_view
 from orgs.models import Group, Member
 
 
 def members_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    words = request.GET.get("q", "").strip()[:200]
     found = Member.objects.visible_to(member).order_by("user__email")
-    found = found.filter(Q(user__email__icontains=words) | Q(user__name__icontains=words))
+    found = filtered(request, found, "user__email", "user__name")
     people = groups.people_by_group(member.org)
     joined: dict[int, list[Group]] = {}
     for group in Group.objects.visible_to(member).exclude(name=Group.EVERYONE).order_by("name"):

@@ -187,3 +187,9 @@ def check_not_last_owner(member: Member) -> None:
     owners = Member.objects.visible_to(member).filter(role=Role.OWNER)
     if list(owners.values_list("pk", flat=True)) == [member.pk]:
         raise Conflict("This is the last owner. Make someone else an owner first.")
+
+
+def as_choices(member: Member) -> list[tuple[str, str]]:
+    """Everyone in the organisation by their address, for a form that names people."""
+    users = (row.user for row in Member.objects.visible_to(member).order_by("user__email"))
+    return [(u.email, f"{u.name} ({u.email})" if u.name else u.email) for u in users]

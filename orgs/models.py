@@ -290,8 +290,18 @@ class AuditEntry(models.Model):
         indexes = [models.Index(fields=["org", name]) for name in ("created_at", "actor", "action")]
 
     @property
+    def what(self) -> str:
+        return describe_action(self.action)
+
+    @property
     def summary(self) -> list[str]:
         return [f"{name}: {describe_change(change)}" for name, change in self.changes.items()]
+
+
+def describe_action(action: str) -> str:
+    """`mcp_server.access_changed` is "MCP server: access changed"."""
+    words = action.replace("_", " ").replace(".", ": ").replace("mcp", "MCP")
+    return words[:1].upper() + words[1:]
 
 
 def describe_change(change: Any) -> str:

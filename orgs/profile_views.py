@@ -70,6 +70,7 @@ def set_password(request: HttpRequest, member: Member) -> HttpResponse:
     form = PasswordForm(request)
     if request.session.get(CAME_BY_LINK) or not member.user.has_usable_password():
         del form.fields["current"]
+    next(iter(form.fields.values())).widget.attrs["autofocus"] = True
     return form.submit(save) or profile_page(request, member, form=form, dialog="password")
 
 

@@ -7,54 +7,63 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
+from core.durations import DurationField
 from core.pages import Form, done, form_view, page
 from orgs import audit, domains, members, providers
 from orgs.access import check_admin, member_view, reload_at
-from orgs.models import Member, Role
-
-
-class DurationField(forms.FloatField):
-    """Shown in a unit that suits it, stored in seconds."""
-
-    def __init__(self, label: str, unit: int, help_text: str) -> None:
-        super().__init__(label=label, help_text=help_text, min_value=0, max_value=10**7)
-        self.unit = unit
-
-    def clean(self, value: Any) -> int:
-        return round(float(super().clean(value)) * self.unit)
-
-    def prepare_value(self, value: Any) -> Any:
-        return f"{value / self.unit:.7g}" if isinstance(value, int) else value
+from orgs.models import Member, Organisation, Role
 
 
 class SettingsForm(Form):
     name = forms.CharField(label="Organisation name")
     approval_seconds = DurationField(
-        "Approvals expire after (hours)", 3600, "Then they are denied."
+        Organisation, "approval_seconds", "Approvals expire after", "hour", "Then they are denied."
     )
     reminder_seconds = DurationField(
-        "Remind editors after (minutes)", 60, "Once for each approval. 0 sends no reminder."
+        Organisation,
+        "reminder_seconds",
+        "Remind editors after",
+        "minute",
+        "Once for each approval. 0 sends no reminder.",
     )
     silence_seconds = DurationField(
-        "Stop a silent runtime after (minutes)", 60, "Waiting for an approval is not silence."
+        Organisation,
+        "silence_seconds",
+        "Stop a silent runtime after",
+        "minute",
+        "Waiting for an approval is not silence.",
     )
     cancel_seconds = DurationField(
-        "Force a stop after (seconds)", 1, "For a runtime that ignores the request to stop."
+        Organisation,
+        "cancel_seconds",
+        "Force a stop after",
+        "second",
+        "For a runtime that ignores the request to stop.",
     )
     lease_seconds = DurationField(
-        "Give up on a machine after (minutes)", 60, "Its running turns then end as interrupted."
+        Organisation,
+        "lease_seconds",
+        "Give up on a machine after",
+        "minute",
+        "Its running turns then end as interrupted.",
     )
     idle_runtime_seconds = DurationField(
-        "Close an idle runtime after (minutes)", 60, "The next message starts it again."
+        Organisation,
+        "idle_runtime_seconds",
+        "Close an idle runtime after",
+        "minute",
+        "The next message starts it again.",
     )
     idle_worktree_seconds = DurationField(
-        "Remove an idle worktree after (days)",
-        86400,
+        Organisation,
+        "idle_worktree_seconds",
+        "Remove an idle worktree after",
+        "day",
         "Never one with uncommitted or unpushed work.",
     )
     max_hops = forms.IntegerField(
         label="Stop a chain of agents after (hops)",
-        help_text="A chain of agents that wake each other stops after this many hops.",
+        help_text="A hop is one agent waking another.",
     )
     max_automatic_turns = forms.IntegerField(
         label="Automatic turns per minute",

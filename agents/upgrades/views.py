@@ -7,19 +7,28 @@ from django.views.decorators.http import require_GET, require_POST
 
 from agents.upgrades import release, upgrades
 from agents.upgrades.models import Step, Upgrade
+from core.durations import DurationField
 from core.pages import Form, done, form_view, page, picker, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 
 LISTED = 20
-NUMBERS = {
-    "at_once": ("Machines at once", "After the first has passed."),
-    "drain_seconds": (
-        "Seconds to wait for running turns",
+
+
+class UpgradeForm(Form):
+    at_once = forms.IntegerField(
+        label="Machines at once", help_text="After the first has passed.", initial=1
+    )
+    drain_seconds = DurationField(
+        Upgrade,
+        "drain_seconds",
+        "Wait for running turns",
+        "minute",
         "A machine that is still busy is skipped.",
-    ),
-    "watch_seconds": ("Seconds that the new version must stay healthy", ""),
-}
+    )
+    watch_seconds = DurationField(
+        Upgrade, "watch_seconds", "Must stay healthy for", "second", "Or the machine goes back."
+    )
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
@@ -58,13 +67,9 @@ def new_form(request: HttpRequest, member: Member) -> Form:
             help_text="If it fails there, that machine goes back and no other is touched.",
         ),
     }
-    for name, (label, help_text) in NUMBERS.items():
-        fields[name] = forms.IntegerField(
-            label=label, help_text=help_text, initial=getattr(Upgrade(), name)
-        )
     behind = [found.machine.name for found in able if found.standing == "behind"]
     initial = {"machine": request.GET.getlist("machine") or behind}
-    return Form(request, fields=fields, initial=initial)
+    return UpgradeForm(request, fields=fields, initial=initial)
 
 
 @member_view

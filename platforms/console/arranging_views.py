@@ -8,13 +8,13 @@ from django.views.decorators.http import require_POST
 
 from core.errors import Invalid
 from core.pages import Form, done, form_view, page, picker, stay, text_area
+from orgs import members
 from orgs.access import check_admin, member_view
 from orgs.models import Member
 from platforms.console import arranging
 from platforms.console.place_views import frame, overview
 from platforms.models import Chat
 from platforms.rooms import rooms
-from platforms.rooms.settings_views import people
 from sessions import places
 from sessions.models import Place, Seat
 
@@ -45,7 +45,7 @@ def chat_form(request: HttpRequest, member: Member, chat: Chat) -> Form:
         )
     if chat.place.kind == Place.Kind.EXTERNAL:
         why = "They read its conversations and sessions without being in the chat."
-        fields["staff"] = picker("Staff", people(member), why)
+        fields["staff"] = picker("Staff", members.as_choices(member), why)
         label = "The editors of each agent are staff for that agent's sessions"
         fields["editors_are_staff"] = switch(label)
     stored = vars(chat.place) | vars(chat) | {"staff": rooms.staff_emails(chat.place)}

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 from django.views.decorators.http import require_GET, require_POST
 
 from core.errors import Invalid, Unavailable
-from core.pages import Form, done, form_view, number, page, stay
+from core.pages import Form, done, filtered, form_view, number, page, stay
 from orgs.access import check_admin, member_view
 from orgs.models import Member
 from platforms import catalogue, chats, connections
@@ -47,12 +47,13 @@ def outages_in_the_form() -> Iterator[None]:
 @require_GET
 def connection_list(request: HttpRequest, member: Member) -> HttpResponse:
     places = Count("chats", filter=Q(chats__partner=None, chats__is_gone=False))
+    rows = filtered(request, overview.managed(member), "name", "platform")
     return page(
         request,
         "platforms/connections/list.html",
-        connections=overview.managed(member).annotate(place_count=places).order_by("name"),
+        connections=rows.annotate(place_count=places).order_by("name"),
         failing=overview.failing(member),
-        platforms=catalogue.platforms().values(),
+        platforms=sorted(catalogue.platforms().values(), key=lambda traits: traits.title),
         is_choosing=request.path == member.org.url("new-connection"),
     )
 

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET
 
 from agents.models import Agent
 from core.errors import get_or_refuse
-from core.pages import number, page
+from core.pages import filtered, page
 from orgs.access import member_view
 from orgs.models import Member
 from platforms import adapters, delivery
@@ -16,7 +16,7 @@ from platforms.console import arranging
 from platforms.contract import Target
 from platforms.models import Chat
 from platforms.rooms import talk
-from platforms.rooms.views import latest_messages
+from platforms.rooms.views import latest_threads, thread_for
 from sessions import places
 from sessions.models import Conversation, Place, Session
 
@@ -26,8 +26,7 @@ ORDER = ("is_gone", "is_dm", "place__name")
 
 
 def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
-    words = request.GET.get("q", "").strip()[:200]
-    matching = arranging.visible_chats(member).filter(place__name__icontains=words)
+    matching = filtered(request, arranging.visible_chats(member), "place__name", "title")
     groups_first = matching.alias(is_dm=Q(remote_kind=Place.Kind.DIRECT)).order_by(*ORDER)
     return {"chats": list(groups_first[:LISTED]), "listed": LISTED}
 
@@ -38,10 +37,6 @@ def frame(request: HttpRequest, member: Member, chat: Chat) -> dict[str, Any]:
 
 
 def overview(request: HttpRequest, member: Member, chat: Chat, **context: Any) -> HttpResponse:
-    readable = talk.summarised(talk.threads_in(member, chat.place)).order_by("-updated_at")
-    skipped = number(request.GET.get("skip"))
-    found = list(readable[skipped : skipped + PAGE + 1])
-    working = Session.objects.filter(conversation__place=chat.place).at_work()
     managed = Agent.objects.none() if chat.is_direct else Agent.objects.managed_by(member)
     seats = list(places.seats_in(chat.place).select_related("place"))
     names = {bot.remote_id: str(bot) for bot in arranging.bots_seen(chat)}
@@ -51,9 +46,7 @@ def overview(request: HttpRequest, member: Member, chat: Chat, **context: Any) -
         seats=[(seat, [names.get(bot, bot) for bot in seat.bots]) for seat in seats],
         managed=set(managed.values_list("pk", flat=True)),
         other_agents=managed.exclude(seats__place=chat.place).order_by("name"),
-        threads=found[:PAGE],
-        more=len(found) > PAGE and skipped + PAGE,
-        busy=set(working.values_list("conversation", flat=True)),
+        **latest_threads(request, talk.threads_in(member, chat.place), PAGE),
         **frame(request, member, chat),
         **context,
     )
@@ -77,19 +70,14 @@ def conversation_page(request: HttpRequest, member: Member, id: int) -> HttpResp
     """Also for one in the member's own direct chat, whose place has no page."""
     in_chats = Conversation.objects.visible_to(member).exclude(place__chat=None)
     thread = get_or_refuse(in_chats.select_related("place__chat__connection"), pk=id)
-    context = latest_messages(request, thread)
-    named = {message.session_id for message in context["said"]}
-    readable = Session.objects.visible_to(member)
-    own = readable.filter(conversation=thread)
+    own = Session.objects.visible_to(member).filter(conversation=thread)
     return page(
         request,
         "platforms/places/conversation.html",
-        thread=thread,
         place=thread.place,
         chat=thread.place.chat,
         link=delivery.link(member.org, thread),
         sessions=own.select_related("agent").order_by("created_at"),
-        readable=set((readable.filter(pk__in=named) | own).values_list("pk", flat=True)),
-        **context,
+        **thread_for(request, member, thread),
         **list_pane(request, member),
     )

@@ -132,11 +132,7 @@ class Reader:
         found = self.body["release"]
         released = happenings.Released(
             **self.act(found["published_at"], "release", found["id"]),
-            tag=found["tag_name"],
-            title=found.get("name") or found["tag_name"],
-            notes=found.get("body") or "",
-            url=found["html_url"],
-            is_prerelease=found["prerelease"],
+            **shapes.release(found),
         )
         return [released]
 

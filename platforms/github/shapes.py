@@ -67,3 +67,14 @@ def pull(found: Json) -> Pull:
         is_fork=is_fork(found),
         is_draft=bool(found.get("draft")),
     )
+
+
+def release(found: Json) -> Json:
+    """What a `Released` has beside the fields of every act."""
+    return {
+        "tag": found["tag_name"],
+        "title": found.get("name") or found["tag_name"],
+        "notes": found.get("body") or "",
+        "url": found["html_url"],
+        "is_prerelease": found["prerelease"],
+    }

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from agents.forms import name_field, optional
 from agents.models import Agent
 from core.pages import Form, done, form_view, page, picker, stay
+from orgs import members
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 from platforms.rooms import guests, rooms
@@ -35,21 +36,18 @@ class GuestForm(Form):
     )
 
 
-def people(member: Member) -> list[tuple[str, str]]:
-    everyone = Member.objects.visible_to(member).order_by("user__email")
-    return [(person.user.email, person.user.email) for person in everyone]
-
-
 @member_view
 @form_view
 def create(request: HttpRequest, member: Member) -> HttpResponse:
     def save(values: dict[str, Any]) -> HttpResponse:
         room = rooms.create_room(member, values)
-        return done(request, f"Made {room}.", member.org.url("room", room.name))
+        return done(request, f"Created {room}.", member.org.url("room", room.name))
 
     check_may_act(member, "make a room")
     form = RoomForm(request)
-    if others := [choice for choice in people(member) if choice[0] != member.user.email]:
+    if others := [
+        choice for choice in members.as_choices(member) if choice[0] != member.user.email
+    ]:
         form.fields["members"] = picker("People", others)
     if names := Agent.objects.visible_to(member).as_choices():
         form.fields["agents"] = picker("Agents", names)
@@ -80,13 +78,14 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 
     room = access_managed(member, name)
     form = RoomForm(request, editing=vars(room) | {"staff": rooms.staff_emails(room)})
+    del form.fields["name"].widget.attrs["autofocus"]
     form.fields["kind"].help_text = (
         "Making it private narrows its past too. Making it public or external opens only what is "
         "said from then on. Any change ends its guests' links."
     )
     if room.kind == Place.Kind.EXTERNAL:
         why = "They read its threads and sessions without being members."
-        form.fields["staff"] = picker("Staff", people(member), why)
+        form.fields["staff"] = picker("Staff", members.as_choices(member), why)
         label = "The editors of each agent are staff for that agent's sessions"
         form.fields["editors_are_staff"] = forms.BooleanField(label=label, required=False)
     return form.submit(save) or settings_page(request, member, room, form=form)

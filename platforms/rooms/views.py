@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
@@ -55,6 +56,28 @@ def latest_messages(request: HttpRequest, thread: Conversation) -> dict[str, Any
     }
 
 
+def latest_threads(
+    request: HttpRequest, shown: QuerySet[Conversation], size: int
+) -> dict[str, Any]:
+    skipped = number(request.GET.get("skip"))
+    found = list(talk.summarised(shown).order_by("-updated_at")[skipped : skipped + size + 1])
+    working = Session.objects.at_work()  # Few. Asked for one place's, SQLite would pass all it had.
+    return {
+        "threads": found[:size],
+        "more": len(found) > size and skipped + size,
+        "busy": set(working.values_list("conversation", flat=True)),
+    }
+
+
+def thread_for(request: HttpRequest, member: Member, thread: Conversation) -> dict[str, Any]:
+    """Its latest messages, and which of their sessions and its own the member may open."""
+    context = latest_messages(request, thread)
+    named = {message.session_id for message in context["said"]}
+    readable = Session.objects.visible_to(member)
+    linked = readable.filter(pk__in=named) | readable.filter(conversation=thread)
+    return context | {"thread": thread, "readable": set(linked.values_list("pk", flat=True))}
+
+
 @member_view
 @require_GET
 def room_list(request: HttpRequest, member: Member) -> HttpResponse:
@@ -66,15 +89,10 @@ def room_list(request: HttpRequest, member: Member) -> HttpResponse:
 def room_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     room = places.access_room(member, name)
     matching = search.threads_matching(talk.threads_in(member, room), request.GET.get("q", ""))
-    skipped = number(request.GET.get("skip"))
-    found = list(talk.summarised(matching).order_by("-updated_at")[skipped : skipped + PAGE + 1])
-    working = Session.objects.at_work()  # Few. Asked for the room's, SQLite would pass all it had.
     return page(
         request,
         "platforms/rooms/room.html",
-        threads=found[:PAGE],
-        more=len(found) > PAGE and skipped + PAGE,
-        busy=set(working.values_list("conversation", flat=True)),
+        **latest_threads(request, matching, PAGE),
         **roster(member, room),
         **list_pane(member),
     )
@@ -85,20 +103,14 @@ def room_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 def thread_page(request: HttpRequest, member: Member, name: str, id: int) -> HttpResponse:
     room = places.access_room(member, talk.room_name(member, name, id))
     thread = talk.access_thread(member, room, id)
-    context = latest_messages(request, thread)
-    named = {message.session_id for message in context["said"]}
-    readable = Session.objects.visible_to(member)
     sessions = thread.sessions.select_related("agent").order_by("created_at")
-    linked = readable.filter(pk__in=named) | readable.filter(conversation=thread)
     return page(
         request,
         "platforms/rooms/thread.html",
-        thread=thread,
         sessions=sessions,
-        at_work=thread.sessions.at_work().select_related("agent").order_by("created_at"),
-        readable=set(linked.values_list("pk", flat=True)),
+        at_work=sessions.at_work(),
         may_delete=talk.may_delete(member, thread),
-        **context,
+        **thread_for(request, member, thread),
         **roster(member, room),
         **list_pane(member),
     )

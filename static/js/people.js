@@ -1,4 +1,4 @@
-// The organisation switcher, roles, the picker of people, and the audit log's filters.
+// The organisation switcher, roles, and the audit log's filters.
 import { $, $$, on } from "./dom.js";
 import { refresh } from "./regions.js";
 
@@ -15,14 +15,6 @@ on("keydown", "#switcher", (menu, event) => {
 on("htmx:responseError", "#members select", (select) => {
   for (const option of select.options) option.selected = option.defaultSelected;
 });
-
-on("input", "[data-pick]", (input) => {
-  const words = input.value.trim().toLowerCase();
-  for (const row of $$("label", input.closest("fieldset"))) row.hidden = !row.textContent.toLowerCase().includes(words);
-});
-
-// Enter in the search field would save the form around it.
-on("keydown", "[data-pick]", (input, event) => event.key === "Enter" && event.preventDefault());
 
 function applyFilters(form, event) {
   event.preventDefault();

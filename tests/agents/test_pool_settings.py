@@ -182,3 +182,21 @@ def test_forms_put_an_agent_on_a_pool_and_its_pages_name_it(api, team):
     made = api.ok("POST", "templates/generalist/apply", {"inputs": answers})
     assert api.ok("GET", "agents/b")["pool"] == "farm"
     assert made["left_to_do"][0]["link"].endswith("/pools/farm")
+
+
+def test_the_page_takes_minutes_and_refuses_in_words_that_need_no_conversion(team, api):
+    browser, page = team.browser(team.admin), "/o/default/pools/farm/settings"
+    assert 'name="failover_seconds" value="30"' in browser.get(page).text
+    form = {"name": "farm", "machine_max_turns": 1, "failover_seconds": ""}
+    refused = browser.post(page, form | {"expiry_seconds": "0.1"})
+    assert "between 30 seconds and 30 days" in refused.text
+    browser.post(page, form | {"expiry_seconds": "1.5"})
+    assert Pool.objects.values_list("failover_seconds", "expiry_seconds").get() == (None, 90)
+
+
+def test_the_lists_of_machines_and_pools_are_filtered(team, api):
+    browser = team.browser(team.admin)
+    for words, names in [("", ["build", "one"]), (" BUI", ["build"]), ("farm", ["one"])]:
+        found = browser.get("/o/default/machines", {"q": words}).context["machines"]
+        assert [machine.name for machine in found] == names
+    assert "No pool matches" in browser.get("/o/default/pools?q=garden").text

@@ -18,7 +18,7 @@ def test_two_people_and_two_agents_share_a_private_room_until_one_is_removed(
     owner = visit("new-room")
     owner.get_by_label("Name", exact=True).fill(unique)
     owner.get_by_label("Who can read it").select_option("private")
-    press(owner, "Make room")
+    press(owner, "Create room")
     for label, choice in (("Agent", writer), ("Agent", shouter), ("Person", email)):
         owner.get_by_label(f"{label} to add").select_option(choice)
         press(owner, f"Add {label.lower()}")

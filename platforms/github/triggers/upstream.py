@@ -84,9 +84,5 @@ def as_released(trigger: RepositoryTrigger, found: Json) -> Released:
         key=f"upstream {found['id']}",
         actor=shapes.person(found.get("author")),
         at=moment(found),
-        tag=found["tag_name"],
-        title=found.get("name") or found["tag_name"],
-        notes=found.get("body") or "",
-        url=found["html_url"],
-        is_prerelease=found["prerelease"],
+        **shapes.release(found),
     )
