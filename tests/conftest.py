@@ -1,8 +1,10 @@
 """A standing cast in the test database, and the real product for tests that need all of it."""
 
 import gc
+import os
 import secrets
 import signal
+import sys
 from datetime import timedelta
 
 import pytest
@@ -22,12 +24,19 @@ def pytest_configure(config):
     config.pluginmanager.register(size)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A test with real processes often waits, so one more worker than cores keeps them busy."""
+    return (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) + 1
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_test_environment, django_db_blocker):
     with django_db_blocker.unblock():
         database.create()
     # What is loaded by now lasts, and the collector would walk it again and again.
     gc.freeze()
+    gc.set_threshold(20_000)  # As the server does.
 
 
 @pytest.fixture
@@ -38,8 +47,8 @@ def transactional_db(django_db_setup, django_db_blocker):
 
 
 @pytest.fixture
-def team(transactional_db, monkeypatch):
-    from tests.team import Team
+def team(transactional_db, monkeypatch, request):
+    from tests.team import new_team
 
     # Its machines beat only when a test says so, and must not go offline because that test is slow.
     for module in ("agents.models", "sessions.tasks"):
@@ -48,7 +57,7 @@ def team(transactional_db, monkeypatch):
         # They have no socket either. Over Redis a question to one would wait out its minute.
         monkeypatch.setattr("core.live._threaded_feed", None)
         monkeypatch.setattr("core.live.start_on_a_thread", lambda: None)
-    return Team()
+    return new_team(request.module)
 
 
 @pytest.fixture

@@ -38,6 +38,20 @@ def empty():
             cursor.execute(statement)
 
 
+def rows():
+    """All that an SQLite database holds, for `put_back`."""
+    run = connection.connection.execute
+    return {table: run(f'SELECT * FROM "{table}"').fetchall() for table in tables()}
+
+
+def put_back(kept):
+    with transaction.atomic():
+        for table, each in kept.items():
+            if each:
+                marks = ",".join("?" * len(each[0]))
+                connection.connection.executemany(f'INSERT INTO "{table}" VALUES ({marks})', each)
+
+
 def copy_to(folder):
     """Makes a data folder of this SQLite database, with its key and its files."""
     folder.mkdir()

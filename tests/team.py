@@ -1,6 +1,8 @@
 """An organisation with one of each role, an outsider, a machine and an agent."""
 
 import json
+import pickle
+import time
 
 from django.test import Client
 
@@ -12,6 +14,24 @@ from orgs import accounts, members
 from platforms.rooms import rooms, talk
 from sessions import conversations, link, outbox, prompts, reports
 from sessions.models import Place, Session
+from tests import database, size
+
+# No test may mind a pause this long between its fixtures and its first line.
+COPIED_FOR_SECONDS = 5
+originals = {}
+
+
+def new_team(module):
+    """Making one takes longer than most tests, so the next few of the module get a copy."""
+    if size.SCALED:
+        return Team()
+    made, rows, team = originals.get(module, (None, None, None))
+    if made and time.monotonic() - made < COPIED_FOR_SECONDS:
+        database.put_back(rows)
+        return pickle.loads(team)
+    made, team = time.monotonic(), Team()
+    originals[module] = made, database.rows(), pickle.dumps(team)
+    return team
 
 
 class Team:
