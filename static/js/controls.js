@@ -1,5 +1,5 @@
 // Small controls: the theme switch, copy buttons, panes that slide in, and pane widths.
-import { $, $$, on, onPage } from "./dom.js";
+import { $, $$, on, onPage, revealCurrent } from "./dom.js";
 import { toast } from "./toasts.js";
 
 const root = document.documentElement;
@@ -27,6 +27,7 @@ on("click", "body", (body, { target }) => {
   const toggle = target.closest("[data-toggle]");
   if (toggle) body.classList.toggle(toggle.dataset.toggle);
   else if (!target.closest("#sidebar")) body.classList.remove("show-sidebar");
+  if (toggle) revealCurrent();
 });
 
 function setWidth(pane, width) {
@@ -88,12 +89,6 @@ on("keydown", ".picker > input", (search, event) => {
   event.preventDefault();
   $("label:not(.unmatched) input:not(:checked)", search.parentElement)?.click();
   search.select();
-});
-
-// On a narrow screen the tabs scroll.
-onPage(() => {
-  const tab = $(".tabs [aria-current]");
-  if (tab) tab.parentElement.scrollLeft = tab.offsetLeft + tab.offsetWidth + 16 - tab.parentElement.clientWidth;
 });
 
 on("click", "[data-choose-all]", (button) => {

@@ -22,6 +22,18 @@ export function pushUrl(url) {
   history.pushState({ htmx: true }, "", url);
 }
 
+/** Unlike `scrollIntoView`, this leaves where Tab starts. Sideways it centres, to show that there is more. */
+function reveal(element, box) {
+  if (!element) return;
+  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
+  box.scrollTop += Math.min(inner.top - outer.top, 0) || Math.max(inner.bottom - outer.bottom, 0);
+  if (inner.left < outer.left || inner.right > outer.right) box.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+}
+
+export function revealCurrent() {
+  for (const box of $$("#navigation, .tabs, .pane.list .scroll")) reveal($("[aria-current]", box), box);
+}
+
 export function parse(html) {
   const template = document.createElement("template");
   template.innerHTML = html;

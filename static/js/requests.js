@@ -1,5 +1,5 @@
 // How htmx's requests are sent, and what becomes of answers that are not a page.
-import { $, $$, morph, onPage } from "./dom.js";
+import { $, $$, morph, onPage, revealCurrent } from "./dom.js";
 import { toast } from "./toasts.js";
 
 const listen = (name, handle) => document.addEventListener(`htmx:${name}`, (event) => handle(event.detail, event));
@@ -38,11 +38,12 @@ onPage(() => {
   const parts = $("#for-shell");
   parts?.remove();
   for (const part of [...(parts?.children ?? [])]) {
-    if (part.matches(".toast")) toast(part.textContent);
+    if (part.matches(".toast")) toast(part.textContent, part.matches(".bad") ? "bad" : "");
     else morph(document.getElementById(part.id), part);
   }
   if (parts) htmx.process($("#sidebar"));
   for (const pane of $$("[data-keep-scroll]")) pane.scrollTop = scrolled.get(pane.id) ?? 0;
   document.body.classList.remove("show-sidebar", "show-inspector");
+  revealCurrent();
   $("#main [aria-invalid]")?.focus();
 });

@@ -11,7 +11,9 @@ function show() {
   // Shown anew so that it lies above any dialog that has opened since.
   tray.togglePopover(false);
   tray.togglePopover(true);
-  for (const element of tray.children) {
+  const latest = new Map([...tray.children].map((element) => [element.textContent, element]));
+  for (const element of [...tray.children]) {
+    if (latest.get(element.textContent) !== element) element.remove();
     const seconds = Math.min(4 + element.textContent.length / 20, 20);
     element.timer ??= setTimeout(() => element.remove(), seconds * 1000);
   }

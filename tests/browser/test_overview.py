@@ -9,6 +9,14 @@ NOTIFICATIONS = """async () => {
   const [worker] = await navigator.serviceWorker.getRegistrations();
   return (await worker.getNotifications()).map(({ title, body }) => [title, body]);
 }"""
+# Only the browser's own event may be prolonged or focus a tab, so this one does neither.
+# It leaves the notification open, for the page to take back.
+CLICK = """async (body) => {
+  const notification = (await registration.getNotifications()).find((one) => one.body === body);
+  notification.close = () => {};
+  const click = new NotificationEvent("notificationclick", { notification });
+  dispatchEvent(Object.assign(click, { waitUntil: (work) => work.catch(() => {}) }));
+}"""
 
 
 def test_the_overview_follows_a_request_and_a_hidden_tab_is_told_of_it(visit, owner_api, unique):
@@ -28,7 +36,8 @@ def test_the_overview_follows_a_request_and_a_hidden_tab_is_told_of_it(visit, ow
     told = [f"{agent} asks for approval", f"echo {unique}"]
     until(lambda: told in page.evaluate(NOTIFICATIONS), "a notification")
 
-    page.locator("#needs-you").get_by_role("link", name=unique).click()
+    page.context.service_workers[0].evaluate(CLICK, told[1])
+    expect(page).to_have_url(re.compile("/approvals/"))
     press(page, "Allow once")
     session.answer()
     until(lambda: told not in page.evaluate(NOTIFICATIONS), "the notification to go")
@@ -56,6 +65,14 @@ def test_the_palette_runs_commands_and_each_shortcut_leads_somewhere_else(visit,
 
     keys = page.locator("[data-go]").evaluate_all("all => all.map((link) => link.dataset.go)")
     assert len(keys) == len(set(keys)) > 20
+
+
+def test_the_navigation_fits_a_laptop_and_shows_the_current_link_on_less(visit):
+    page = visit("approvals", viewport={"width": 1280, "height": 800})
+    assert page.locator("#navigation").evaluate("nav => nav.scrollHeight <= nav.clientHeight")
+    page.set_viewport_size({"width": 1280, "height": 500})
+    page.keyboard.type("gl")
+    expect(page.locator("#navigation").get_by_role("link", name="Audit log")).to_be_in_viewport()
 
 
 def test_the_browser_would_install_it(visit):
