@@ -182,6 +182,8 @@ class AgentForm(Form):
             self.offer("runtime", labels)
             talking = [label for label in labels if label[0] != SCRIPT_RUNTIME]
             self.offer("fallback_runtime", [("", "None"), *talking])
+        else:
+            self.fields["runtime"].help_text = UNREPORTED
         fallback = next((i for i in runtimes if i.name == self.present("fallback_runtime")), None)
         for name, info, choices in (
             ("model", self.info, "models"),
@@ -209,6 +211,7 @@ def offered(usable: Any, holder: object) -> Any:
     return usable.model.objects.filter(Q(pk__in=usable) | Q(pk=present)).order_by("created_at")
 
 
+UNREPORTED = "None is reported there yet. Type a name, such as claude or codex."
 UNREADY = {"missing": " (not installed)", "installing": " (installing)", "broken": " (broken)"}
 
 

@@ -38,6 +38,11 @@ class Reading:
         return [key for key in keys if self.before.get(key) != self.entry.get(key)]
 
     @property
+    def changed_in_words(self) -> list[str]:
+        names = {"mcp_servers": "MCP servers", "seats": "places"}
+        return [names.get(key, key.replace("_", " ")) for key in self.changed]
+
+    @property
     def diff(self) -> list[str]:
         return diff_of(self.before, self.entry)
 

@@ -3,7 +3,7 @@ from django.http import HttpRequest
 
 from agentconsole.jobs.catalogue import Template
 from agentconsole.jobs.inputs import Asking
-from agents.forms import CODE
+from agents.forms import CODE, UNREPORTED
 from core.errors import Invalid
 from core.pages import Form
 from orgs.models import Member
@@ -31,6 +31,8 @@ class TemplateForm(Form):
         fields = {name: self.field_for(name, is_given=name in given) for name in template.inputs}
         super().__init__(request, fields=fields, initial=self.asking.values)
         self.fields["machine"].widget.attrs["hx-get"] = request.path
+        if self.asking.options.get("runtime") is None:
+            self.fields["runtime"].help_text = UNREPORTED
 
     def field_for(self, name: str, *, is_given: bool) -> forms.Field:
         wanted, options = self.asking.inputs[name], self.asking.options.get(name)
