@@ -332,3 +332,10 @@ def test_what_a_revision_adds_counts_as_heard_from_its_speaker(team):
     gateway = team.gateway(in_room(team, team.member, room))
     gateway.ok("revise_memory", id=entry.pk, text="The rota. One is away in May.")
     assert len(team.api(team.member).ok("GET", "memories/about-me?group=heard")["items"]) == 1
+
+
+def test_adding_to_memory_with_no_agent_leads_to_making_one(team):
+    with_one = team.browser(team.member).get("/o/default/new-memory").text
+    with_none = team.browser(team.outsider).get("/o/other/new-memory").text
+    assert ("What to remember" in with_one, "What to remember" in with_none) == (True, False)
+    assert "No agent to tell" in with_none
