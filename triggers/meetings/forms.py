@@ -58,7 +58,9 @@ class MeetingForm(Form):
     title = optional("Title", "", placeholder="Weekly sync")
 
     def __init__(self, request: HttpRequest, member: Member) -> None:
-        known = projects.listed(member).order_by("name")
+        known = sorted(
+            projects.listed(member), key=lambda row: (not meetings.may_add(member, row), row.name)
+        )
         choices = [(row.name, row.name) for row in known if meetings.may_drive(member, row)]
         fields = {
             "project": forms.ChoiceField(choices=choices, widget=forms.Select({"autofocus": True}))
