@@ -17,7 +17,8 @@ from core.ids import new_id
 from daemon import wire
 from orgs import hints
 from sessions import placing, posts, prompts, seams, turns
-from sessions.models import Call, Session, Turn
+from sessions.models import Call, Place, Session, Turn
+from sessions.models.talk import without_address
 from sessions.models.work import bound_for
 from sessions.transcript import Transcript, writing
 
@@ -61,6 +62,8 @@ def decided(transcript: Transcript, call: Call, *, allowed: bool, by: str, reaso
     if allowed and step:
         carry_on(transcript, call, lambda: step(transcript, call))
     else:
+        if transcript.session.conversation.place.kind == Place.Kind.EXTERNAL:
+            by = without_address(by, "an editor")
         text = f"{'Allowed' if allowed else 'Denied'} by {by}. {reason}" if by else reason
         finish(transcript, call, text.strip(), failed=not allowed)
 

@@ -279,6 +279,16 @@ def test_a_route_replaces_the_approval_until_the_room_turns_external(team, tools
     assert "pending" in tools.ok("post", place="all", text="Three")
 
 
+def test_an_agent_among_outsiders_is_not_told_the_address_of_who_denied(team):
+    team.grant(team.agent, places=["public", "external"])
+    team.add_room("all", "public", team.editor)
+    room = team.add_room("support", "external", team.editor)
+    tools = team.gateway(woken(team.say(team.editor, room, "@helper hello")))
+    pending = call_id(tools.ok("post", place="all", text="One"))
+    decide(team, "deny", "Not there.")
+    assert tools.refusal("wait_for", call=pending) == "Denied by an editor. Not there."
+
+
 def test_an_approved_post_is_not_sent_to_readers_that_the_card_did_not_name(team, tools):
     room = team.add_room("few", "private", team.editor)
     pending = call_id(tools.ok("post", place="few", text="Secret"))
