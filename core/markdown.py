@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MAX_HIGHLIGHTED_CHARS = 20_000
 # Each that is never closed costs the parser a tenth of a millisecond.
 MAX_BRACKETS = 10_000
+BOXES = {"[ ] ": "☐ ", "[x] ": "☑ "}
 FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
 
@@ -27,10 +28,20 @@ def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     markdown = MarkdownIt("js-default", {"breaks": True, "highlight": highlight}).disable("image")
+    markdown.core.ruler.push("boxes", draw_boxes)
     markdown.add_render_rule("link_open", open_link)
     markdown.add_render_rule("th_open", open_cell)
     markdown.add_render_rule("td_open", open_cell)
     return markdown
+
+
+def draw_boxes(state: Any) -> None:
+    """For a list of tasks. As characters, they need no markup and survive copying."""
+    for item, inline in zip(state.tokens, state.tokens[2:], strict=False):
+        if item.type == "list_item_open" and (box := BOXES.get(inline.content[:4].lower())):
+            first = (inline.children or [None])[0]
+            if first and first.type == "text":
+                first.content = box + first.content[4:]
 
 
 def open_link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:

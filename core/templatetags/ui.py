@@ -34,7 +34,7 @@ def avatar(name: str, shape: str = "agent") -> SafeString:
 
 @register.filter
 def when(moment: datetime | str | None, style: str = "full") -> str:
-    """The browser writes it in the reader's zone: as "clock", "ago", "left" or "full"."""
+    """The browser writes it in the reader's zone: as "clock", "age", "ago", "left" or "full"."""
     if not moment:
         return ""
     stamp = moment if isinstance(moment, str) else moment.isoformat(timespec="seconds")

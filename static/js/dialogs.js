@@ -26,7 +26,10 @@ on("htmx:afterSwap", "#drawer", (drawer) => $("dialog:not([open])", drawer)?.sho
 
 onPage(() => {
   $("#palette").close();
-  for (const dialog of $$("dialog[data-back]:not([open])")) dialog.showModal();
+  for (const dialog of $$("dialog[data-back]:not([open])")) {
+    dialog.showModal();
+    if (!$("[autofocus]", dialog)) $("input:not([type=hidden]), select, textarea", dialog)?.focus();
+  }
 });
 
 on("htmx:confirm", "[hx-confirm]", (button, event) => {

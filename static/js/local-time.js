@@ -11,7 +11,8 @@ const FORMATS = {
     date.toDateString() === new Date().toDateString()
       ? date.toLocaleTimeString([], { timeStyle: "short" })
       : FORMATS.full(date),
-  ago: (date) => (Date.now() - date < 60_000 ? "now" : span((Date.now() - date) / 1000)),
+  age: (date) => (Date.now() - date < 60_000 ? "now" : span((Date.now() - date) / 1000)),
+  ago: (date) => (Date.now() - date < 60_000 ? "just now" : `${FORMATS.age(date)} ago`),
   left: (date) => (date - Date.now() < 60_000 ? "within a minute" : `in ${span((date - Date.now()) / 1000)}`),
 };
 

@@ -69,3 +69,9 @@ def test_nothing_closes_a_fence_that_we_wrote():
 def test_a_flood_of_brackets_is_shown_as_plain_text():
     flood = "[" * (markdown.MAX_BRACKETS + 1)
     assert markdown.render(f"**<b>{flood}") == f'<p class="lines">**&lt;b&gt;{flood}</p>'
+
+
+def test_a_list_of_tasks_has_boxes():
+    html = markdown.render("- [ ] `a` passes\n- [X] b\n- c [ ] d\n-\n  ```\n  [ ] e\n  ```")
+    assert "<li>☐ <code>a</code> passes</li>\n<li>☑ b</li>\n<li>c [ ] d</li>" in html
+    assert "[ ] e" in html
