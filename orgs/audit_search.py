@@ -42,7 +42,7 @@ def search(member: Member, filters: Filters) -> QuerySet[AuditEntry]:
         rows = rows.filter(created_at__gte=moment(filters, "since", time.min))
     if filters.until:
         rows = rows.filter(created_at__lte=moment(filters, "until", time.max))
-    for word in filters.q.split():
+    for word in filters.q.replace(": ", " ").split():  # The page writes "Group: created".
         rows = rows.alias(text=Cast("changes", TextField())).filter(holds(word))
     return rows
 

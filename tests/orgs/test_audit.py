@@ -45,6 +45,7 @@ def rows_of(response):
         ("q=日本 größe", "one"),
         ("q=%25", "three"),
         ("q=TWO", "two"),
+        ("q=Agent: two", "two"),
         ("since=2020-03-02&until=2020-03-02", "three two"),
         ("since=2020-03-02&until=2020-03-02&zone=Europe/Paris", "two one"),
         ("since=2020-03-02T12:00:00Z&actor=system", "four"),
