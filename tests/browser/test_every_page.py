@@ -194,6 +194,7 @@ def paths_by_person(rows, outsider):
                 paths["outsider"] += [path] * (outsider.get(path).status_code == 200)
         elif row.path.startswith(OUTSIDE):
             paths[allowed[0]].append(row.path)
+    assert len(paths["outsider"]) > 50
     return paths
 
 
@@ -202,10 +203,10 @@ def paths_by_person(rows, outsider):
 def test_no_page_has_an_error_a_barrier_a_reload_or_live_markup(team, connect, tmp_path):
     axe()
     rows, cookies = table(set_scene(team, connect)), {"anonymous": ""}
-    paths = paths_by_person(rows, team.browser(team.outsider))
     for name in (*PEOPLE, "outsider"):
         (member := getattr(team, name)).user.refresh_from_db()
         cookies[name] = team.browser(member).cookies[settings.SESSION_COOKIE_NAME].value
+    paths = paths_by_person(rows, team.browser(team.outsider))
     if not SHOTS:
         put_markup_everywhere()
     hold_still()
