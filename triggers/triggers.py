@@ -53,7 +53,7 @@ def assign(row: Named, values: dict[str, Any], unlogged: Collection[str]) -> dic
 
 def free_names(model: type[Named], member: Member) -> None:
     """The rows of a deleted agent are hidden, and must not keep their names."""
-    present = model._default_manager.filter(org=member.org, removed_at=None)
+    present: Any = model._default_manager.filter(org=member.org, removed_at=None)
     present.exclude(agent__removed_at=None).update(removed_at=timezone.now(), sealed_secrets="")
 
 
