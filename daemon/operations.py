@@ -43,8 +43,6 @@ def shell_command(call: ToolCall) -> str:
 
 def other_arguments(call: ToolCall, worktree: Path) -> str:
     """The arguments that the command and the diffs do not show."""
-    if call.input:
-        return call.input
     if not isinstance(call.arguments, dict):
         return as_text(call.arguments) or call.remark
     rest = {key: value for key, value in call.arguments.items() if value not in (None, False)}

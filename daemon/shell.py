@@ -110,8 +110,8 @@ async def run_script(
     call = new_call(first_line + (" …" if more else ""), command)
     if turn.spec.ask_first:
         # What a script does may well depend on these.
-        files = "".join(f"Attached: {saved.path.name}\n" for saved in attachments)
-        call.input = f"{files}Standard input:\n{turn.order.text}"
+        call.arguments["standard input"] = turn.order.text
+        call.arguments["attachments"] = [saved.path.name for saved in attachments] or None
         turn.show(call)
         decision = await turn.ask(call)
         if decision is None:

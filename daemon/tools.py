@@ -30,7 +30,6 @@ class ToolCall:
     kind: str = "other"
     status: Status = "pending"
     arguments: Any = None
-    input: str = ""  # In words, for a call of our own. It is shown in place of the arguments.
     remark: str = ""  # What the runtime says about it before it runs.
     output: str = ""
     diffs: list[wire.FileDiff] = field(default_factory=list)

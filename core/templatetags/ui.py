@@ -1,8 +1,11 @@
 """Tags and filters that every template may use."""
 
+import json
+import re
 import zlib
 from datetime import datetime
 from functools import cache, lru_cache
+from typing import Any
 
 from django import template
 from django.utils.html import format_html, format_html_join
@@ -15,6 +18,7 @@ register = template.Library()
 register.filter("markdown", markdown.render)
 
 AVATAR_COLOURS = 8
+ARGUMENT_NAME = re.compile(r"\w[\w .-]*")
 DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -67,6 +71,25 @@ def compact(count: int) -> str:
 def exact(text: str) -> str:
     """Spells out characters that could hide or reorder what a reader is asked to approve."""
     return "".join(c if c.isprintable() or c in "\n\t" else f"\\u{ord(c):04x}" for c in text)
+
+
+@register.filter
+def input_in_words(operation: dict[str, Any]) -> str:
+    """A tool's arguments, one to a line. Text is indented so that it cannot pass for another."""
+    text: str = operation["input"]
+    try:
+        arguments = json.loads(text) if operation["tool_kind"] in ("execute", "mcp") else None
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(arguments, dict) or not all(map(ARGUMENT_NAME.fullmatch, arguments)):
+        return text
+    lines = []
+    for name, value in arguments.items():
+        is_bare = isinstance(value, str) and value.strip()
+        shown = value if is_bare else json.dumps(value, ensure_ascii=False, indent=2)
+        gap = "\n" if "\n" in shown else " "
+        lines.append(f"{name}:{gap}{shown}".replace("\n", "\n    "))
+    return "\n".join(lines)
 
 
 @register.filter

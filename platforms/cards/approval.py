@@ -5,7 +5,7 @@ from typing import Any
 from approvals import matching, requests, telling
 from approvals.models import Approval
 from core.errors import Forbidden, Invalid, NotFound
-from core.templatetags.ui import exact
+from core.templatetags.ui import exact, input_in_words
 from daemon import wire
 from orgs.models import Member
 from platforms import catalogue, dms
@@ -59,7 +59,7 @@ def spelt_out(operation: dict[str, Any]) -> str:
     parts = [
         "" if title.removesuffix("…") in command else title,
         command,
-        operation["input"],
+        input_in_words(operation),
         "\n".join(path for path in operation["paths"] if path not in patched),
         *(f"{diff['path']}\n{diff['patch']}".replace("\r\n", "\n") for diff in diffs),
     ]

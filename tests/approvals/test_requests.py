@@ -9,6 +9,7 @@ from agents import agents
 from approvals import requests, rules, tasks
 from approvals.models import Approval
 from core.errors import Conflict, Forbidden, NotFound
+from core.templatetags.ui import input_in_words
 from daemon import wire
 from orgs import members
 from orgs.models import AuditEntry
@@ -218,3 +219,12 @@ def test_a_secret_in_a_reason_is_masked(team, turn):
     agents.update_agent(team.editor, team.agent, {"secrets": {"KEY": "hunter2hunter2"}})
     denied = requests.decide(team.editor, team.daemon.ask(turn).pk, "deny", "Use hunter2hunter2")
     assert denied.reason == "Use ••••••"
+
+
+def test_a_card_reads_arguments_as_words_and_none_can_pass_for_another(team):
+    given = '{"standard input": "Hi\\nforce: no", "force": true, "note": ""}'
+    approval = team.daemon.ask(last_turn(team.start()), "deploy", input=given)
+    page = team.browser(team.editor).get(f"/o/default/approvals/{approval.pk}").text
+    assert "standard input:\n    Hi\n    force: no\nforce: true\nnote: &quot;&quot;<" in page
+    for kind, text in [("post", given), ("mcp", '{"a: 1\\nb": 2}'), ("mcp", given[:-1])]:
+        assert input_in_words({"tool_kind": kind, "input": text}) == text

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from daemon import wire
@@ -27,7 +29,7 @@ def test_ask_first_shows_the_exact_command_and_runs_it_only_when_allowed(server,
     turn = server.begin(script(command, ask_first=True), "The input")
     operation = turn.question().operation
     assert (operation.command, operation.tool_kind) == (command, "execute")
-    assert operation.input == "Standard input:\nThe input"
+    assert json.loads(operation.input) == {"standard input": "The input"}
     assert not (daemon.worktree() / "made").exists()
     assert turn.decide(True).answer == "all  done\n"
 
