@@ -120,7 +120,8 @@ def activities(member: Member, shown: QuerySet[Agent]) -> list[Activity]:
 def note_work(member: Member, rows: list[Activity]) -> None:
     """The places where each answers, then its triggers: only those that the member sees."""
     found = {row.agent.pk: row for row in rows}
-    seats = Seat.objects.filter(place__in=named_places(member).values("pk"))
+    present = named_places(member).exclude(chat__is_gone=True)
+    seats = Seat.objects.filter(place__in=present.values("pk"))
     answering = seats.exclude(answers=Seat.Answers.NOTHING).select_related("place")
     for seat in answering.order_by("place__name"):
         if row := found.get(seat.agent_id):

@@ -131,9 +131,19 @@ def knows_place(member: Member, trigger: Trigger) -> bool:
 
 
 def place_label(member: Member, trigger: Trigger) -> str:
-    if trigger.place is None:
-        return "nowhere" if trigger.place_era is None else "a place that is gone"
-    return str(trigger.place) if knows_place(member, trigger) else HIDDEN_PLACE
+    return with_place_labels(member, [trigger])[0][1]
+
+
+def with_place_labels(member: Member, rows: Collection[T]) -> list[tuple[T, str]]:
+    theirs = Place.objects.visible_to(member).filter(pk__in={row.place_id for row in rows} - {None})
+    known = set(theirs.values_list("pk", flat=True))
+
+    def label(trigger: T) -> str:
+        if trigger.place is None:
+            return "nowhere" if trigger.place_era is None else "a place that is gone"
+        return str(trigger.place) if trigger.place_id in known else HIDDEN_PLACE
+
+    return [(row, label(row)) for row in rows]
 
 
 def place_name(member: Member, trigger: Trigger) -> str | None:

@@ -14,7 +14,8 @@ from orgs import audit, hints
 from orgs.access import check_may_act
 from orgs.models import Member
 from sessions import calls, prompts
-from sessions.models import Session
+from sessions.models import Place, Session
+from sessions.models.talk import without_address
 from sessions.transcript import writing
 
 
@@ -65,7 +66,9 @@ def correct(member: Member, session: Session, text: str, kind: str) -> Entry:
     layer = layers.to_write(member, session.agent, layers.scope_of(session).own)
     entry = add(member, layer, text, kind, session)
     with writing(session.pk) as transcript:
-        told = f"{member.user.email} has added a correction to your memory:"
+        is_outside = session.conversation.place.kind == Place.Kind.EXTERNAL
+        who = without_address(str(member.user)) if is_outside else member.user.email
+        told = f"{who} has added a correction to your memory:"
         calls.tell_later(transcript, f"{told}\n{briefing.line(entry)}")
     return entry
 

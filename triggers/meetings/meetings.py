@@ -8,10 +8,12 @@ from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from agents import permissions
+from agents.models import Agent
 from core.errors import Conflict, Forbidden, Invalid, Unavailable, check_fields, get_or_refuse
 from core.ids import new_key
 from orgs import audit, hints, secrets
 from orgs.access import check_may_act
+from orgs.compiled import per_role
 from orgs.models import Member
 from sessions import prompts
 from sessions.models import Call, Session
@@ -55,9 +57,15 @@ def may_add(member: Member, project: Project) -> bool:
     return may_drive(member, project) and reads_meetings(member, project)
 
 
+@per_role
+def drivable(member: Member) -> QuerySet[Project]:
+    return Project.objects.visible_to(member).filter(agent__in=Agent.objects.usable_by(member))
+
+
 def may_add_any(member: Member) -> bool:
-    known = Project.objects.visible_to(member).select_related("agent", "place")
-    return any(may_add(member, project) for project in known)
+    """The palette asks at every key, and most who have a project can add to their first."""
+    known = Project.objects.filter(pk__in=drivable(member)).select_related("agent", "place")
+    return member.may_act and any(reads_meetings(member, project) for project in known)
 
 
 def check_may_add(member: Member, project: Project) -> None:

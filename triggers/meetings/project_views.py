@@ -17,10 +17,8 @@ curl '{url}?title=Weekly+sync' \\
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    rows = [
-        (project, filing.obstacle(project), triggers.place_label(member, project))
-        for project in projects.listed(member).order_by("name")
-    ]
+    labelled = triggers.with_place_labels(member, projects.listed(member).order_by("name"))
+    rows = [(project, filing.obstacle(project), place) for project, place in labelled]
     context |= {"rows": rows, "may_add": triggers.may_add(member)}
     return page(request, "meetings/projects.html", **context)
 

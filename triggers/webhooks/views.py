@@ -22,7 +22,8 @@ def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpRespo
     newest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-created_at")
     found = webhooks.listed(member, agent).filter(name__icontains=pages.filter_words(request))
     found = found.annotate(last_at=Subquery(newest.values("created_at")[:1])).order_by("name")
-    rows = [(row, runs.obstacle(row), triggers.place_label(member, row)) for row in found]
+    labelled = triggers.with_place_labels(member, found)
+    rows = [(row, runs.obstacle(row), place) for row, place in labelled]
     context |= {"rows": rows, "narrowed": agent, "may_add": triggers.may_add(member)}
     return page(request, "webhooks/list.html", **context)
 
