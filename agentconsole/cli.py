@@ -232,3 +232,7 @@ def main() -> None:
         app(prog_name="agentconsole")
     except (StartError, ClientError) as error:
         sys.exit(f"agentconsole: {error}")
+    finally:
+        # `atexit` is too late to look up Redis's host name, which takes a new thread.
+        if live := sys.modules.get("core.live"):
+            live.drain()

@@ -234,6 +234,12 @@ def test_a_platforms_socket_and_beat_each_pass_to_one_other_process(office, clus
     until_a_sweep(cluster)
 
 
+def test_a_commands_last_hints_reach_a_redis_that_has_a_host_name(cluster):
+    by_name = cluster.near.env["REDIS_URL"].replace("127.0.0.1", "localhost")
+    done = cluster.near.run("add-user", "late@example.com", REDIS_URL=by_name)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_a_server_without_redis_is_refused_beside_others(cluster):
     lone = cluster.node("lone", "serve")
     done = lone.run("serve", "--port", "0", REDIS_URL="")
