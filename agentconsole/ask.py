@@ -65,5 +65,5 @@ def follow(console: Console, session: str, after: int) -> dict[str, Any]:
                 note(f"Waiting for approval of “{event['title']}”: {page}/approvals/{event['id']}")
             elif kind == "file":
                 note(f"File {event['name']}: {page}/files/{event['id']}")
-            elif kind == "notice":
+            elif kind == "notice" and event["text"] != queued:
                 note(event["text"])

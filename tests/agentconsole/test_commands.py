@@ -2,10 +2,12 @@ import signal
 import socket
 import stat
 import subprocess
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from agentconsole.ask import follow
 from tests import size
 from tests.product import PATIENCE, declare_fake_runtime, until
 
@@ -91,6 +93,14 @@ def test_ask_fails_when_the_turn_does(shared_server, owner_api):
     assert_fails(ask(shared_server, owner_api, "nobody", "Hi"), "no such agent")
     agent = owner_api.agent(runtime="script", command="no-such-program")
     assert_fails(ask(shared_server, owner_api, agent, "Hi"), "no-such-program")
+
+
+def test_ask_says_once_why_it_waits(capsys):
+    why = "Queued: no machine of the pool builders is online."
+    events = [{"kind": "message"}, {"kind": "notice", "text": why}, {"kind": "turn_end"}]
+    answer = {"waiting_because": why, "items": [{"seq": 1, "turn": "t"} | one for one in events]}
+    follow(SimpleNamespace(url="", org="", call=lambda route: answer), "session", 0)
+    assert capsys.readouterr().err.count(why) == 1
 
 
 def test_ctrl_c_in_ask_stops_the_agent(shared_server, owner_api):
