@@ -108,7 +108,7 @@ def test_deleting_a_session_clears_its_machine_of_all_but_unpushed_work(
         owner_api.call("DELETE", session.route)
     gone, kept = (shared_server.data / "daemon" / "sessions" / s.id for s in (scratch, working))
     until(lambda: not gone.exists() and not list(kept.glob("*/.agentconsole")))
-    assert not (kept / "home").exists()
+    until(lambda: not (kept / "home").exists())
     assert [path.read_text().strip() for path in kept.glob("*/a.py")] == ["x = 1"]
 
 
