@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 WITHOUT_DATABASE := daemon skills/engine triggers/engine
 NODE := $(CURDIR)/.tools/node/bin
 
-.PHONY: run install test test-scaled check faults bench tools
+.PHONY: run install test test-long test-scaled check faults bench tools
 
 # For example: make run ARGS="--port 9000"
 run: install
@@ -17,9 +17,13 @@ install: .venv/installed
 	@$(BIN)/python -I computers/novnc.py
 
 test: .venv/installed-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
 
-# The same on PostgreSQL and Redis, but for the tests of what has no database.
+# The rest: browsers, servers and daemons of a test's own, real runtimes, and sweeps.
+test-long: .venv/installed-dev
+	$(PYTEST) -m long $(ARGS)
+
+# Both on PostgreSQL and Redis, but for the tests of what has no database.
 test-scaled: .venv/installed-dev
 	AGENTCONSOLE_TEST_SIZE=scaled $(PYTEST) $(addprefix --ignore tests/,$(WITHOUT_DATABASE)) $(ARGS)
 

@@ -10,7 +10,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import settings
 
-from tests import database, size
+from tests import database, lengths, size
 from tests.fakes.chat import start_fake
 from tests.product import Server, grant
 
@@ -22,6 +22,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_configure(config):
     config.pluginmanager.register(size)
+    config.pluginmanager.register(lengths)
 
 
 @pytest.hookimpl(optionalhook=True)
