@@ -87,13 +87,19 @@ def walk(entity, selections, variables):
         return entity
     if isinstance(entity, list):
         return [walk(item, selections, variables) for item in entity]
-    found = {}
+    found, asked = {}, {}
     for node in selections.selections:
         if isinstance(node, graphql.FieldNode):
-            value = field(entity, node.name.value, arguments(node, variables))
-            found[(node.alias or node.name).value] = walk(value, node.selection_set, variables)
+            asked.setdefault((node.alias or node.name).value, []).append(node)
         elif node.type_condition.name.value == entity["__typename"]:
             found |= walk(entity, node.selection_set, variables)
+    for name, (node, *again) in asked.items():
+        # A field that is named twice gets what both ask for.
+        inner = node.selection_set and graphql.SelectionSetNode(
+            selections=[part for one in (node, *again) for part in one.selection_set.selections]
+        )
+        value = field(entity, node.name.value, arguments(node, variables))
+        found[name] = walk(value, inner, variables)
     return found
 
 
