@@ -1,6 +1,7 @@
 """The command palette: commands, pages, and whatever has a name that the member may see."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -68,7 +69,7 @@ ADMIN_COMMANDS = (
 )
 # Those that the navigation has no link to.
 PAGES = (
-    ("Who may call whom", "agent-calls", "waypoints"),
+    ("Calls: who may call whom", "agent-calls", "waypoints"),
     ("Budgets", "budgets", "gauge"),
     ("Groups", "groups", "users"),
     ("Upgrades", "upgrades", "circle-arrow-up"),
@@ -134,12 +135,21 @@ def fixed(member: Member) -> Iterator[Result]:
     yield from (Result(*button) for button in BUTTONS)
 
 
+def skills_named(member: Member, words: str) -> Iterator[Result]:
+    libraries = Library.objects.filter(pk__in=VISIBLE[Library](member)).order_by("name")
+    likely = libraries.filter(current__catalogue__icontains=words)
+    for library, skills in likely.values_list("name", "current__catalogue__skills"):
+        for name in (skill["name"] for skill in skills if words.lower() in skill["name"].lower()):
+            yield Result(name, member.org.url("skill", library, name), "book-open", "Skill")
+
+
 def named(member: Member, words: str) -> Iterator[Result]:
     url = member.org.url
     for model, route, icon, kind in NAMED:
         rows = model.objects.filter(pk__in=VISIBLE[model](member), name__icontains=words)
         for name in rows.order_by("name").values_list("name", flat=True)[:OF_EACH]:
             yield Result(name, url(route, name), icon, kind)
+    yield from islice(skills_named(member, words), OF_EACH)
     for room in places.rooms_of(member).filter(name__icontains=words.removeprefix("#"))[:OF_EACH]:
         yield Result(room.name, url("room", room.name), "hash", "Room")
     for chat in arranging.visible_chats(member).filter(place__name__icontains=words)[:OF_EACH]:

@@ -123,6 +123,8 @@ def assign_agents(member: Member, agent: Agent, part: str, wanted: Agents) -> di
 @transaction.atomic
 def allow_call(member: Member, caller: Agent, callee: Agent) -> None:
     """Agrees for whichever of the two the member manages."""
+    if caller == callee:
+        raise Invalid("Choose two different agents.", "callee")
     sides = ((caller, "callees", callee), (callee, "callers", caller))
     managed = [side for side in sides if side[0].is_managed_by(member)]
     if not managed:

@@ -41,7 +41,7 @@ def draw_boxes(state: Any) -> None:
         if item.type == "list_item_open" and (box := BOXES.get(inline.content[:4].lower())):
             first = (inline.children or [None])[0]
             if first and first.type == "text":
-                first.content = box + first.content[4:]
+                first.content, item.attrs = box + first.content[4:], {"class": "task"}
 
 
 def open_link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:

@@ -86,7 +86,9 @@ def input_in_words(operation: dict[str, Any]) -> str:
     lines = []
     for name, value in arguments.items():
         is_bare = isinstance(value, str) and value.strip()
-        shown = value if is_bare else json.dumps(value, ensure_ascii=False, indent=2)
+        shown = value if is_bare else json.dumps(value, ensure_ascii=False)
+        if not is_bare and len(shown) > 80:
+            shown = json.dumps(value, ensure_ascii=False, indent=2)
         gap = "\n" if "\n" in shown else " "
         lines.append(f"{name}:{gap}{shown}".replace("\n", "\n    "))
     return "\n".join(lines)

@@ -51,7 +51,6 @@ class StartForm(RunForm):
         initial = {"parallel": 1, "max_tries": 3, "first_group": 1, **defaults._asdict()}
         super().__init__(request, initial=initial | request.GET.dict())
         agents = Agent.objects.edited_by(member).exclude(runtime=SCRIPT_RUNTIME).order_by("name")
-        self.agents = sorted(
-            agents, key=lambda a: (a.repository_id != repository_id, not a.repository_id)
-        )
+        able = agents.exclude(repository=None)
+        self.agents = sorted(able, key=lambda agent: agent.repository_id != repository_id)
         self.fields["agent"].choices = [(a.name, a.name) for a in self.agents]  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals import matching, requests, telling
-from approvals.models import Approval
+from approvals.models import Approval, Rule
 from core.errors import Forbidden, Invalid, NotFound
 from core.templatetags.ui import exact, input_in_words
 from daemon import wire
@@ -44,6 +44,8 @@ def draw(kind: str, approval_id: str, member: Member, traits: Traits) -> Card | 
             dms.button(kind, approval.pk, Decision.ALLOW_ONCE, label, "primary"),
             buttons[-1],
         )
+    elif approval.operation["tool_kind"] == Rule.Subject.COMPUTER:
+        buttons = buttons[1:]  # To allow one input is to allow all of the session's.
     note = f"It is denied if nobody decides by {approval.expires_at:%d %b, %H:%M} UTC."
     if not is_whole:
         note = f"This is only its start. To allow it, read all of it in the console. {note}"

@@ -102,7 +102,7 @@ def operation(transcript: Transcript, call: Call, kind: str) -> wire.Operation:
     if is_cut := len(text) > LIMIT:
         keep(transcript, "operation.txt", text.encode(), File.Purpose.CONTENT, call.pk)
     return wire.Operation(
-        title=f"Use {tool} of {server}",
+        title=f"Use the tool {tool} of {server}",
         tool=f"{server}/{tool}",
         tool_kind=kind,
         input=text[:LIMIT],

@@ -11,6 +11,7 @@ from agents.models import Agent
 from daemon import wire
 from orgs.models import AuditEntry
 from sessions.models import Session
+from tests.skills.shelf import add_library
 from tests.team import last_turn
 from triggers.usage import budgets
 
@@ -91,6 +92,7 @@ def test_one_step_allows_a_call_for_whichever_side_one_manages(team):
         status = team.browser(member).post("/o/default/agent-calls", pair).status_code
         return status, permissions.call_refusal(caller, callee)
 
+    assert allow(team.editor, one, one)[0] == 422
     assert allow(team.member, one, two) == (403, "one may not call two")
     assert allow(team.editor, one, two) == allow(team.editor, one, two) == (302, "")
     assert permissions.call_refusal(one, team.agent) == ""
@@ -139,3 +141,11 @@ def test_the_palette_puts_a_whole_name_first_and_offers_only_what_one_may_do(tea
     assert labels(team.member, "viewer@")[0] == "viewer@example.com"
     offered = ["Invite people" in labels(one, "") for one in (team.admin, team.member)]
     assert (offered, "New agent" in labels(team.viewer, "")) == ([True, False], False)
+
+
+def test_the_palette_finds_a_skill_by_its_name_alone(team):
+    add_library(team)
+    found = {words: palette.find(team.owner, words)[0] for words in ("FAILOV", "replica")}
+    assert found["FAILOV"].url == "/o/default/skills/runbooks/skills/failover"
+    assert found["replica"].kind != "Skill"
+    assert "Skill" not in [one.kind for one in palette.find(team.outsider, "failover")]

@@ -73,6 +73,10 @@ def test_the_navigation_fits_a_laptop_and_shows_the_current_link_on_less(visit):
     page.set_viewport_size({"width": 1280, "height": 500})
     page.keyboard.type("gl")
     expect(page.locator("#navigation").get_by_role("link", name="Audit log")).to_be_in_viewport()
+    page.keyboard.press("?")
+    switch = page.get_by_label("Use single-key shortcuts")
+    switch.scroll_into_view_if_needed()
+    expect(switch).to_be_in_viewport()
 
 
 def test_the_browser_would_install_it(visit):

@@ -58,6 +58,8 @@ def test_only_a_sessions_first_input_needs_an_approval(team, kiosk, sent):
     [approval] = session.approvals.all()
     assert "Type 7 characters" in approval.operation["input"]
     assert [action["type"] for action in sent] == ["screenshot"]
+    card = team.browser(team.editor).get(f"/o/default/approvals/{approval.pk}").text
+    assert ("Allow once" in card, card.count("Allow for this session")) == (False, 1)
 
     requests.decide(team.editor, approval.pk, "allow_once")
     assert sent[-1] == {"type": "type", "text": "hunter2"}

@@ -73,5 +73,5 @@ def test_a_flood_of_brackets_is_shown_as_plain_text():
 
 def test_a_list_of_tasks_has_boxes():
     html = markdown.render("- [ ] `a` passes\n- [X] b\n- c [ ] d\n-\n  ```\n  [ ] e\n  ```")
-    assert "<li>☐ <code>a</code> passes</li>\n<li>☑ b</li>\n<li>c [ ] d</li>" in html
+    assert '"task">☐ <code>a</code> passes</li>\n<li class="task">☑ b</li>\n<li>c [ ] d<' in html
     assert "[ ] e" in html
