@@ -135,8 +135,8 @@ def place_label(member: Member, trigger: Trigger) -> str:
 
 
 def with_place_labels(member: Member, rows: Collection[T]) -> list[tuple[T, str]]:
-    theirs = Place.objects.visible_to(member).filter(pk__in={row.place_id for row in rows} - {None})
-    known = set(theirs.values_list("pk", flat=True))
+    ids = {row.place_id for row in rows if row.place_id}
+    known = set(Place.objects.visible_to(member).filter(pk__in=ids).values_list("pk", flat=True))
 
     def label(trigger: T) -> str:
         if trigger.place is None:
