@@ -154,6 +154,9 @@ def act(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 def enable(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     server = access_server(member, name)
     agent = access_managed(member, request.POST.get("agent", ""))
+    if request.POST.get("enabled") == "false":
+        enabling.disable(member, agent, server)
+        return stay(f"{agent.name} no longer has it.")
     enabling.enable(member, agent, server, {})
     return stay(f"{agent.name} has it from its next turn.")
 

@@ -59,6 +59,13 @@ def test_a_pasted_server_is_enabled_for_an_agent_which_then_asks_once(visit, own
     [enabled] = owner_api.get(f"agents/{agent}/mcp-servers")["items"]
     assert enabled["tools"] == {"change": "allow", "look": "deny"}
 
+    page = visit("mcp-servers/wiki")
+    press(page, "Choose agents")
+    press(page, f"Disable for {agent}")
+    page.locator("#confirm-yes").click()
+    expect(page.get_by_role("button", name=f"Enable for {agent}")).to_be_visible()
+    assert owner_api.get(f"agents/{agent}/mcp-servers")["items"] == []
+
 
 def test_a_server_is_added_by_hand_and_connected_with_oauth(visit, fake):
     fake.provider, page = Provider(fake), visit("new-mcp-server")

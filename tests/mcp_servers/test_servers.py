@@ -56,6 +56,11 @@ def test_a_server_is_enabled_from_its_own_page_by_those_who_may(wiki, team):
     assert [tool.name for tool in enabling.offered_to(agent.pk)] == ["change", "look"]
     assert "Choose tools for second" in admin.get(path).text
 
+    switch_off = {"agent": "second", "enabled": "false"}
+    assert team.browser(team.member).post(f"{path}/enable", switch_off).status_code == 403
+    editor.post(f"{path}/enable", switch_off)  # Who may not enable it can still take it away.
+    assert not enabling.offered_to(agent.pk)
+
 
 def test_secrets_do_not_follow_a_server_to_another_origin(wiki, new_fake):
     wiki.change(url=f"{wiki.fake.url}?tenant=other", secrets={"authorization": "Bearer replaced"})
