@@ -314,6 +314,21 @@ def test_a_corrected_reply_is_offered_to_its_corrector_without_what_was_held_bac
     assert "five days" in briefing(team, in_room(team, team.member, room))
 
 
+@pytest.mark.parametrize(
+    ("kind", "who"), [("private", "editor@example.com"), ("external", "A member of the team")]
+)
+def test_an_agent_is_told_of_a_correction_but_among_outsiders_of_no_address(team, kind, who):
+    session = in_room(team, team.editor, team.add_room("desk", kind, team.editor))
+    team.answer(session, "We never refund.")
+    form = {"text": "Refunds take five days.", "kind": "fact"}
+    team.browser(team.editor).post(f"/o/default/sessions/{session.pk}/correct", form)
+
+    conversations.send_message(team.editor, session.pk, "And now?")
+    prompt = team.daemon.prompt(session)
+    assert f"{who} has added a correction" in prompt and "five days" in prompt
+    assert ("editor@" in prompt) == (kind == "private")
+
+
 def test_a_correction_of_a_result_goes_where_its_session_writes(team):
     session = in_room(team, team.member, team.add_room("ops", "private", team.member))
     made = team.api(team.member).ok("POST", f"sessions/{session.pk}/memories", {"text": "No."})

@@ -375,6 +375,16 @@ def test_a_reply_typed_in_the_console_appears_in_the_thread_with_its_author(chat
     assert (typed.under, answer.text[:5]) == (question, "Fine.")
 
 
+@only("telegram")
+def test_a_reply_typed_in_the_console_gives_outsiders_no_part_of_an_address(chats, team):
+    chat = chats.add_chat("support", "external")
+    _, session = chats.ask(chat, chats.member)
+    chats.answer(session)
+    conversations.send_message(team.member, session.pk, "And the other disk?")
+    chats.answer(session, "Fine.")
+    assert chats.fake.messages(chat)[1].text.startswith("A member of the team, from the console:")
+
+
 @every_platform
 def test_an_event_that_cannot_be_handled_is_shown_and_holds_up_nothing(chats, ops, monkeypatch):
     with monkeypatch.context() as patch:
