@@ -12,7 +12,7 @@ from agents.models import JOIN_POOL, SCRIPT_RUNTIME, Agent, Machine, Pool, Repos
 from core.errors import Invalid
 from core.pages import Form, TextField, done, text_area
 from daemon import wire
-from orgs.grants import Holders
+from orgs.grants import Holders, label_of_group
 from orgs.models import Group, Member
 
 CODE = {"class": "mono", "spellcheck": "false", "autocomplete": "off"}
@@ -82,7 +82,7 @@ class HoldersField(forms.MultipleChoiceField):
     def __init__(self, member: Member, label: str, help_text: str = "") -> None:
         groups = Group.objects.visible_to(member).order_by("name").values_list("name", flat=True)
         people = Member.objects.visible_to(member).order_by("user__email")
-        choices = [(name, name if name == Group.EVERYONE else f"group {name}") for name in groups]
+        choices = [(name, label_of_group(name)) for name in groups]
         choices += people.values_list("user__email", "user__email")
         super().__init__(label=label, choices=choices, help_text=help_text, required=False)
 

@@ -32,7 +32,11 @@ class Holders(Body):
 
     @property
     def names(self) -> list[str]:
-        return [*(f"group {name}" for name in self.groups), *self.people]
+        return [*map(label_of_group, self.groups), *self.people]
+
+
+def label_of_group(name: str) -> str:
+    return name if name == Group.EVERYONE else f"group {name}"
 
 
 @cache

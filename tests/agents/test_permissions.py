@@ -123,7 +123,7 @@ def test_the_form_changes_access_and_the_log_says_what_changed(team):
     browser = team.browser(team.editor)
     assert browser.post("/o/default/agents/helper/access/edit", form).status_code == 302
     assert AuditEntry.objects.latest("pk").changes == {
-        "use": {"from": ["group everyone"], "to": ["member@example.com"]},
+        "use": {"from": ["everyone"], "to": ["member@example.com"]},
         "callees": {"from": [], "to": ["other"]},
         "any_callers": {"from": False, "to": True},
     }

@@ -201,7 +201,7 @@ def test_editors_decide_whom_it_may_call_and_that_is_checked_at_the_answer(team)
         assert api("PUT", "agents/helper/contacts", bad).status_code == 422
     allow(team, groups=["everyone"])
     changes = AuditEntry.objects.get(action="agent.contacts_changed").changes
-    assert changes == {"contacts": {"from": [], "to": ["group everyone"]}}
+    assert changes == {"contacts": {"from": [], "to": ["everyone"]}}
     tools.refusal("ask_person", question="a", people=["viewer@example.com"])
     question = ask(team, people=["Admin@example.com"])
     assert reply(team, team.editor, question, text="Not asked").status_code == 404
