@@ -13,7 +13,7 @@ from django.views.decorators.http import require_GET
 from agentconsole.agent_access import named_places
 from agents import agents, permissions
 from agents.models import Agent, PlaceKind
-from core.pages import page
+from core.pages import filter_words, page
 from core.planning import mostly
 from orgs.access import member_view
 from orgs.models import Member
@@ -138,7 +138,7 @@ def note_work(member: Member, rows: list[Activity]) -> None:
 @member_view
 @require_GET
 def agent_list(request: HttpRequest, member: Member) -> HttpResponse:
-    show, words = request.GET.get("show", ""), request.GET.get("q", "").strip().lower()
+    show, words = request.GET.get("show", ""), filter_words(request).lower()
     rows = activities(member, Agent.objects.visible_to(member).order_by("name"))
     note_work(member, rows)
     edited = set(Agent.objects.edited_by(member).values_list("pk", flat=True))

@@ -15,6 +15,7 @@ from agents.mcp.models import McpServer
 from agents.models import Agent, Machine, Pool, Repository
 from agents.skills.models import Library
 from computers.models import Computer
+from core.pages import filter_words
 from knowledge.library.models import Page
 from orgs.access import member_view
 from orgs.compiled import IsAmong, per_role
@@ -32,7 +33,6 @@ from triggers.schedules.models import Schedule
 from triggers.triggers import may_add
 from triggers.webhooks.models import Webhook
 
-MAX_QUERY_CHARS = 200
 OF_EACH = 5
 
 COMMANDS = (
@@ -191,5 +191,5 @@ def find(member: Member, words: str) -> list[Result]:
 @member_view
 @require_GET
 def palette(request: HttpRequest, member: Member) -> HttpResponse:
-    words = request.GET.get("q", "").strip()[:MAX_QUERY_CHARS]
+    words = filter_words(request)
     return render(request, "shell/results.html", {"results": find(member, words)})

@@ -33,6 +33,7 @@ from core.errors import (
 log = logging.getLogger(__name__)
 
 MAX_LISTED = 1000
+MAX_FILTER_CHARS = 200
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
@@ -124,9 +125,14 @@ def number(text: str | None) -> int:
     return int(text) if text and text.isdecimal() and len(text) < 16 else 0
 
 
-def filtered(request: HttpRequest, rows: Rows, *fields: str) -> Rows:
-    """Those that have what was typed into the list's filter in one of these fields."""
-    words = request.GET.get("q", "").strip()[:200]
+def filter_words(request: HttpRequest, name: str = "q") -> str:
+    """What was typed into a list's filter. A page's second list has another `name`."""
+    return request.GET.get(name, "").strip()[:MAX_FILTER_CHARS]
+
+
+def filtered(request: HttpRequest, rows: Rows, *fields: str, name: str = "q") -> Rows:
+    """Those that have the filter's words in one of these fields."""
+    words = filter_words(request, name)
     if not words:
         return rows
     return rows.filter(reduce(or_, (Q(**{f"{field}__icontains": words}) for field in fields)))

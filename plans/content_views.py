@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
 from core.errors import Conflict
-from core.pages import number
+from core.pages import filter_words, number
 from orgs.access import member_view
 from orgs.models import Member
 from plans import plans, standing, subjects
@@ -70,7 +70,7 @@ def graph(request: HttpRequest, member: Member, plan: Plan, reading: Reading) ->
     artist = picture.Artist(reading, standing.progress(run))
     feature = found.plan.features.get(request.GET.get("feature", ""))
     is_small = len(found.plan.stories) <= picture.MAX_BOXES
-    view, words = request.GET.get("view"), request.GET.get("q", "").strip().lower()
+    view, words = request.GET.get("view"), filter_words(request).lower()
     if view not in ("list", "features"):
         view = "stories" if feature or is_small else "features"
     context: Context = {"graph": found, "run": run, "analysis": reading.analysis}
@@ -103,7 +103,7 @@ def scoreboard(request: HttpRequest, member: Member, plan: Plan, reading: Readin
 
 @tab("gaps")
 def gaps(request: HttpRequest, member: Member, plan: Plan, reading: Reading) -> Context:
-    tier, words = request.GET.get("tier", ""), request.GET.get("q", "").strip().lower()
+    tier, words = request.GET.get("tier", ""), filter_words(request).lower()
     found = [
         gap
         for gap in reading.analysis.punch_list

@@ -11,11 +11,6 @@ from triggers import runs, triggers
 from triggers.models import Run
 
 HISTORY_STEP = 30
-MAX_FILTER_CHARS = 100
-
-
-def filter_words(request: HttpRequest) -> str:
-    return request.GET.get("q", "").strip()[:MAX_FILTER_CHARS]
 
 
 def history(request: HttpRequest, member: Member, rows: QuerySet[Run]) -> dict[str, Any]:

@@ -52,14 +52,14 @@ def create(request: HttpRequest, member: Member) -> HttpResponse:
     if names := Agent.objects.visible_to(member).as_choices():
         form.fields["agents"] = picker("Agents", names)
     return form.submit(save) or page(
-        request, "platforms/rooms/list.html", form=form, **list_pane(member)
+        request, "platforms/rooms/list.html", form=form, **list_pane(request, member)
     )
 
 
 def settings_page(
     request: HttpRequest, member: Member, room: Place, **context: Any
 ) -> HttpResponse:
-    context |= {"room": room, "guests": room.guests.order_by("name")} | list_pane(member)
+    context |= {"room": room, "guests": room.guests.order_by("name")} | list_pane(request, member)
     return page(request, "platforms/rooms/settings.html", **context)
 
 

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
 
 from agents.models import Agent
-from core.pages import done, number, page, stay
+from core.pages import done, filtered, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from platforms.rooms import rooms, talk
@@ -19,8 +19,8 @@ from sessions.models import Conversation, Place, Session
 PAGE = 100
 
 
-def list_pane(member: Member) -> dict[str, Any]:
-    return {"rooms": places.rooms_of(member)}
+def list_pane(request: HttpRequest, member: Member) -> dict[str, Any]:
+    return {"rooms": filtered(request, places.rooms_of(member), "name", "topic", name="rooms")}
 
 
 def roster(member: Member, room: Place) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def thread_for(request: HttpRequest, member: Member, thread: Conversation) -> di
 @member_view
 @require_GET
 def room_list(request: HttpRequest, member: Member) -> HttpResponse:
-    return page(request, "platforms/rooms/list.html", **list_pane(member))
+    return page(request, "platforms/rooms/list.html", **list_pane(request, member))
 
 
 @member_view
@@ -94,7 +94,7 @@ def room_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         "platforms/rooms/room.html",
         **latest_threads(request, matching, PAGE),
         **roster(member, room),
-        **list_pane(member),
+        **list_pane(request, member),
     )
 
 
@@ -112,7 +112,7 @@ def thread_page(request: HttpRequest, member: Member, name: str, id: int) -> Htt
         may_delete=talk.may_delete(member, thread),
         **thread_for(request, member, thread),
         **roster(member, room),
-        **list_pane(member),
+        **list_pane(request, member),
     )
 
 

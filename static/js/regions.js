@@ -62,9 +62,9 @@ on("click", "a[data-refine]", (link, event) => {
 });
 
 on("input", "[data-filter]", (input) => {
-  const url = new URL(location);
-  if (input.value) url.searchParams.set("q", input.value);
-  else url.searchParams.delete("q");
+  const [url, name] = [new URL(location), input.dataset.filter || "q"];
+  if (input.value) url.searchParams.set(name, input.value);
+  else url.searchParams.delete(name);
   history.replaceState(history.state, "", url);
   refresh();
 });

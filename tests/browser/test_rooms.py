@@ -89,3 +89,20 @@ def test_an_editor_narrows_who_may_use_an_agent(visit, owner_api, unique):
     press(page, "Save")
     expect(page.get_by_role("row", name=f"{unique}-3@")).to_have_text(re.compile("By name"))
     expect(page.get_by_role("row", name=f"{unique}-4@").locator(".right.yes")).to_have_count(1)
+
+
+def test_the_list_of_rooms_is_filtered_apart_from_a_rooms_threads(visit, owner_api, unique):
+    for name, topic in ((f"ops-{unique}", ""), (f"desk-{unique}", f"Refunds {unique}")):
+        owner_api.post("rooms", name=name, topic=topic)
+    page = visit(f"rooms/ops-{unique}")
+    rooms, finder = page.locator("#room-list"), page.get_by_label("Find a room")
+
+    finder.fill(f"refunds {unique}")
+    expect(rooms.locator("strong")).to_have_text([f"desk-{unique}"])
+    expect(page.locator("#threads")).to_contain_text("No threads yet")
+    finder.fill(f"no {unique}")
+    expect(rooms).to_have_text("No room matches.")
+
+    finder.blur()
+    page.keyboard.press("/")
+    expect(page.get_by_label("Filter", exact=True)).to_be_focused()

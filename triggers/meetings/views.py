@@ -8,13 +8,13 @@ from django.views.decorators.http import require_GET, require_POST
 
 from approvals.models import Proposal
 from core.errors import Forbidden, NotFound
-from core.pages import done, form_view, number, page, stay
+from core.pages import done, filtered, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from sessions import posts, queueing
 from sessions.models import Session
 from sessions.transcript import Transcript
-from triggers import pages, triggers
+from triggers import triggers
 from triggers.meetings import forms, live, meetings, projects, transcripts
 from triggers.meetings.models import Meeting
 
@@ -25,7 +25,7 @@ MAX_LINES, MAX_CAPTIONS = 2000, 200
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     chosen, skipped = request.GET.get("project", ""), number(request.GET.get("skip"))
     rows = meetings.listed(member).order_by("-is_live", "-date", "-created_at")
-    rows = rows.filter(title__icontains=words) if (words := pages.filter_words(request)) else rows
+    rows = filtered(request, rows, "title")
     rows = rows.filter(project__name=chosen) if chosen else rows
     found = list(rows[skipped : skipped + PAGE_SIZE + 1])
     context |= {

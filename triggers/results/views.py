@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from core.errors import Conflict, Invalid, TooLarge
 from core.matching import examples
-from core.pages import is_refresh, number, page, stay
+from core.pages import filter_words, is_refresh, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from sessions import files
 from sessions.models import File
-from triggers import pages, triggers
+from triggers import triggers
 from triggers.checks import checks
 from triggers.checks.models import Result
 from triggers.results import (
@@ -45,7 +45,7 @@ SUBSETS = {"": "All", State.WAITING: "To be confirmed", Result.State.FAILED: "Fa
 def result_list(request: HttpRequest, member: Member) -> HttpResponse:
     wanted = {name: request.GET.get(name, "") for name in ("state", "agent", "check", "session")}
     rows = results.in_brief(results.listed(member, **wanted)).order_by("-created_at")
-    if words := pages.filter_words(request):
+    if words := filter_words(request):
         rows = rows.filter(session__conversation__title__icontains=words)
     limit = min(number(request.GET.get("limit")) or PAGE_SIZE, MAX_LISTED)
     found = list(rows[: limit + 1])

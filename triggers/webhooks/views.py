@@ -4,7 +4,7 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from core.pages import done, form_view, number, page, stay
+from core.pages import done, filtered, form_view, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from triggers import pages, runs, triggers
@@ -20,7 +20,7 @@ MAX_SHOWN_CHARS = 200_000
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     agent = request.GET.get("agent", "")
     newest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-created_at")
-    found = webhooks.listed(member, agent).filter(name__icontains=pages.filter_words(request))
+    found = filtered(request, webhooks.listed(member, agent), "name")
     found = found.annotate(last_at=Subquery(newest.values("created_at")[:1])).order_by("name")
     labelled = triggers.with_place_labels(member, found)
     rows = [(row, runs.obstacle(row), place) for row, place in labelled]
