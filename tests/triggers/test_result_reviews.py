@@ -215,3 +215,10 @@ def test_a_rejection_reaches_the_agent_and_the_result_goes_with_its_session(team
     assert (again.value, again.inputs, again.asker) == (order(11), result.inputs, result.asker)
     conversations.delete_session(team.member, result.session_id)
     assert not Review.objects.exists()
+
+
+def test_the_list_is_filtered_by_title(team, orders):
+    orders.ask("Convert March")
+    april = orders.ask("Convert April")
+    listed = team.browser(team.member).get("/o/default/results?q=april")
+    assert listed.context["results"] == [april]

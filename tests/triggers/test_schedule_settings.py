@@ -78,3 +78,10 @@ def test_the_form_asks_only_for_the_controls_of_the_chosen_timing(team):
         "30 7 * * 1,4",
         "Europe/Berlin",
     )
+
+
+def test_the_list_is_filtered_by_name(team):
+    for name in ("report", "sweep"):
+        add_schedule(team, name=name)
+    listed = team.browser(team.editor).get("/o/default/schedules?q=SWE")
+    assert [row["schedule"].name for row in listed.context["rows"]] == ["sweep"]

@@ -142,3 +142,9 @@ def test_the_log_is_paged_and_filtered_in_few_queries(
     assert (slider["over"], slider["under"]) == (15, 45)
     for odd in ("nan", "inf", "-3", "x"):
         assert browser.get(f"{PAGE}/threshold", {"threshold": odd, "label": odd}).status_code == 200
+
+
+def test_the_list_of_judgements_is_filtered_by_name(team, junk):
+    browser = team.browser(team.editor)
+    found = [browser.get(f"/o/default/judgements?q={q}").context["rows"] for q in ("UNK", "x")]
+    assert [len(rows) for rows in found] == [1, 0]

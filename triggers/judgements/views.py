@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 
 from core.errors import Invalid, Unavailable
-from core.pages import done, filter_words, form_view, page, stay
+from core.pages import done, filtered, form_view, page, stay
 from orgs.access import check_may_act, member_view
 from orgs.models import Member
 from triggers.judgements import (
@@ -31,8 +31,7 @@ def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpRespo
     def counts(rows: Any) -> dict[str, int]:
         return dict(rows.visible_to(member).values_list("judgement").annotate(Count("pk")))
 
-    words = filter_words(request)
-    found = Judgement.objects.visible_to(member).filter(name__icontains=words).order_by("name")
+    found = filtered(request, Judgement.objects.visible_to(member), "name").order_by("name")
     lessons = Lesson.objects.filter(judgement__in=found)
     problems = dict(lessons.values_list("judgement", "problem"))
     recent = Verdict.objects.filter(created_at__gt=timezone.now() - timedelta(days=7))

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from core.errors import Conflict, Invalid, TooLarge
 from core.matching import examples
-from core.pages import filter_words, is_refresh, number, page, stay
+from core.pages import filtered, is_refresh, number, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from sessions import files
@@ -45,8 +45,7 @@ SUBSETS = {"": "All", State.WAITING: "To be confirmed", Result.State.FAILED: "Fa
 def result_list(request: HttpRequest, member: Member) -> HttpResponse:
     wanted = {name: request.GET.get(name, "") for name in ("state", "agent", "check", "session")}
     rows = results.in_brief(results.listed(member, **wanted)).order_by("-created_at")
-    if words := filter_words(request):
-        rows = rows.filter(session__conversation__title__icontains=words)
+    rows = filtered(request, rows, "session__conversation__title")
     limit = min(number(request.GET.get("limit")) or PAGE_SIZE, MAX_LISTED)
     found = list(rows[: limit + 1])
     return page(

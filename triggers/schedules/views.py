@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 
 from core.errors import Invalid
-from core.pages import done, filter_words, form_view, page, stay
+from core.pages import done, filtered, form_view, page, stay
 from orgs.access import member_view
 from orgs.models import Member
 from triggers import pages, runs, triggers
@@ -29,8 +29,8 @@ def standing(member: Member, schedule: Schedule) -> dict[str, Any]:
 
 
 def list_page(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    agent, words = request.GET.get("agent", ""), filter_words(request)
-    found = schedules.listed(member, agent).filter(name__icontains=words).order_by("name")
+    agent = request.GET.get("agent", "")
+    found = filtered(request, schedules.listed(member, agent), "name").order_by("name")
     context |= {"rows": [standing(member, schedule) for schedule in found], "narrowed": agent}
     return page(request, "schedules/list.html", may_add=triggers.may_add(member), **context)
 
